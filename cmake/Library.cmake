@@ -1,0 +1,48 @@
+# goro::static and goro::goro, from one set of objects. goro::goro is the shared library if there is one.
+
+file(GLOB sources CONFIGURE_DEPENDS src/*/*.c src/arch/${GORO_ARCH}/*.c src/arch/${GORO_ARCH}/*.S)
+if(NOT GORO_PTHREAD_WRAPPERS)
+    list(FILTER sources EXCLUDE REGEX "/pthread_wrappers\\.c$")
+endif()
+
+add_library(goro_objects OBJECT ${sources})
+set_target_properties(goro_objects PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+target_include_directories(goro_objects PRIVATE include src)
+set(flags ${GORO_USAGE_FLAGS} -ftls-model=initial-exec -fno-plt -fasynchronous-unwind-tables
+    $<$<BOOL:${GORO_HAVE_UNWINDER}>:-fexceptions> # a C++ exception runs the clean-ups of go_recover and go_once_do
+    $<$<CONFIG:>:-O2>) # a parent project may have chosen no build type
+target_compile_options(goro_objects PRIVATE "$<$<COMPILE_LANGUAGE:C>:${flags}>")
+target_compile_definitions(goro_objects PRIVATE $<$<NOT:$<BOOL:${GORO_HAVE_UNWINDER}>>:GORO_NO_UNWINDER>)
+
+if(GORO_ARCH STREQUAL "x86_64") # prefetching for a write, which older CPUs ignore
+    target_compile_options(goro_objects PRIVATE $<$<COMPILE_LANGUAGE:C>:-mprfchw>)
+endif()
+
+function(goro_add_library target kind public_name)
+    add_library(${target} ${kind} $<TARGET_OBJECTS:goro_objects>)
+    add_library(goro::${public_name} ALIAS ${target})
+    set_target_properties(${target} PROPERTIES OUTPUT_NAME goro EXPORT_NAME ${public_name} LINKER_LANGUAGE C)
+    target_include_directories(${target} INTERFACE
+        $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+    target_compile_features(${target} INTERFACE c_std_11)
+    target_compile_options(${target} INTERFACE "$<$<COMPILE_LANGUAGE:C,CXX>:${GORO_USAGE_FLAGS}>")
+    target_link_libraries(${target} PUBLIC -pthread PRIVATE ${CMAKE_DL_LIBS})
+endfunction()
+
+goro_add_library(goro_static STATIC static)
+
+if(GORO_SHARED)
+    goro_add_library(goro SHARED goro)
+    set_target_properties(goro PROPERTIES
+        VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} LINK_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/goro.map)
+    target_link_options(goro PRIVATE
+        LINKER:--version-script=${CMAKE_CURRENT_LIST_DIR}/goro.map
+        LINKER:-Bsymbolic-functions
+        LINKER:-z,now # lazy binding would run the dynamic linker inside the scheduler and its signal handlers
+        LINKER:-z,nodelete # the runtime's threads outlive dlclose
+        LINKER:-z,noexecstack)
+else()
+    add_library(goro INTERFACE)
+    add_library(goro::goro ALIAS goro)
+    target_link_libraries(goro INTERFACE goro_static)
+endif()
