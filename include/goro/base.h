@@ -1,0 +1,82 @@
+/**
+ * @file
+ * @brief The version, the types that every topic uses, and `errno`.
+ */
+#ifndef GORO_BASE_H
+#define GORO_BASE_H
+
+#include <errno.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define GORO_VERSION_MAJOR 0 /**< The first part of the version. */
+#define GORO_VERSION_MINOR 1 /**< The second part of the version. */
+#define GORO_VERSION_PATCH 0 /**< The third part of the version. */
+#define GORO_VERSION "0.1.0" /**< The version of these headers, as text. */
+
+/** @cond INTERNAL */
+#if __has_attribute(noplt)
+#define GO_API __attribute__((__visibility__("default"), __noplt__))
+#else
+#define GO_API __attribute__((__visibility__("default")))
+#endif
+
+#ifdef __cplusplus
+#define GORO_BEGIN_DECLS extern "C" {
+#define GORO_END_DECLS }
+#else
+#define GORO_BEGIN_DECLS
+#define GORO_END_DECLS
+#endif
+
+#define GORO_INLINE static inline __attribute__((always_inline))
+#define GORO_PASTE(a, b) GORO_PASTE_EXPANDED(a, b)
+#define GORO_PASTE_EXPANDED(a, b) a##b
+
+// From here to GORO_DIAGNOSTICS_END, a pointer of the wrong type is an error where C settles for a warning.
+// It is for a copy of the user's code that is only checked, and whose temporaries may nest.
+#define GORO_STRICT_BEGIN                                                                           \
+    _Pragma("GCC diagnostic push") GORO_PRAGMA(GCC diagnostic error "-Wincompatible-pointer-types") \
+        GORO_PRAGMA(GCC diagnostic error "-Wint-conversion") GORO_IGNORE("-Wshadow")
+#define GORO_DIAGNOSTICS_END _Pragma("GCC diagnostic pop")
+#define GORO_IGNORE(warning) GORO_PRAGMA(GCC diagnostic ignored warning)
+#define GORO_PRAGMA(text) _Pragma(#text)
+/** @endcond */
+
+GORO_BEGIN_DECLS
+
+/** A moment on the monotonic clock, in nanoseconds. */
+typedef int64_t go_time;
+
+/** A length of time, in nanoseconds. */
+typedef int64_t go_duration;
+
+/** A context: a cancellation signal, a deadline and values, handed down a tree of work. */
+typedef struct go_ctx go_ctx;
+
+/** Returns the version of the library in use, in the form of #GORO_VERSION. Never blocks. */
+GO_API const char *go_version(void);
+
+/**
+ * Returns the address of `errno`, which is good until the next call that can block. Never blocks.
+ *
+ * The C library lets compilers keep that address across calls, and a goroutine that had changed thread
+ * would then use another's. This header therefore defines `errno` through this function. With gcc it is
+ * then an `_Atomic int`, so call this function where you would write `&errno`.
+ */
+GO_API int *go_errno_location(void);
+
+GORO_END_DECLS
+
+/** @cond INTERNAL */
+#undef errno
+#if defined(__clang__) || defined(__cplusplus)
+#define errno (*go_errno_location())
+#else
+// In `errno = blocking_call()`, gcc takes the address before the call, unless the target is atomic.
+#define errno (*(_Atomic int *)go_errno_location())
+#endif
+/** @endcond */
+
+#endif

@@ -1,0 +1,100 @@
+/**
+ * @file
+ * @brief Deferred calls, panics and recovery.
+ *
+ * A panic and go_exit() run deferred calls and nothing else: no C++ destructor and no `cleanup` attribute.
+ * Do not `longjmp` out of a block that has deferred a call, or out of go_recover().
+ */
+#ifndef GORO_PANIC_H
+#define GORO_PANIC_H
+
+#include "base.h"
+#include "call.h"
+
+GORO_BEGIN_DECLS
+
+/** What go_recover() caught. */
+typedef struct go_panic_info {
+    char message[256]; /**< The panic's text. One that does not fit is cut and ends in `...`. */
+} go_panic_info;
+
+/** A deferred call's place in its goroutine's list. The fields are the runtime's. */
+typedef struct go_deferred {
+    struct go_deferred *earlier; /**< The call that runs after this one. */
+    const go_call *call;         /**< What to run. */
+    void **list;                 /**< The head of the list. */
+} go_deferred;
+
+/**
+ * `go_defer(f, args...)` runs `f(args...)` when the enclosing block is left: normally, by a panic or by
+ * go_exit(). The last call deferred runs first. It may block.
+ *
+ * The arguments follow the rules in call.h, and are copied now. The macro is a declaration: it cannot be the
+ * whole body of an `if` or a loop, and a `goto` or `case` that jumps past it does not compile.
+ */
+#define go_defer(...) GORO_DEFER(__COUNTER__, __VA_ARGS__)
+
+/**
+ * With go_defer_pop(), the functions behind go_defer(). `*deferred` and `*call` are borrowed until the call
+ * has run. Never blocks.
+ */
+GO_API void go_defer_push(go_deferred *deferred, const go_call *call);
+
+/** Removes `deferred`, which must be the latest one pushed, and runs its call. */
+GO_API void go_defer_pop(go_deferred *deferred);
+
+/**
+ * Formats a message as `printf` does, runs the deferred calls back to the nearest go_recover(), and returns
+ * from that. With no go_recover() it runs them all, prints `panic: MESSAGE` with the goroutine's stack, and
+ * exits with status 2. A panic in a deferred call replaces the one under way.
+ */
+GO_API __attribute__((__noreturn__, __cold__, __format__(__printf__, 1, 2))) void go_panic(const char *format,
+                                                                                           ...);
+
+/**
+ * `go_recover(info, f, args...)` calls `f(args...)` here, and stops a panic from going further. It blocks if
+ * `f` does. The arguments follow the rules in call.h.
+ *
+ * @return True if `f` panicked. Its deferred calls have then run, and `*info` is filled unless `info` is
+ * NULL.
+ */
+#define go_recover(info, ...) GORO_APPLY(go_recover_call, (info), __VA_ARGS__)
+
+/** The function behind go_recover(). */
+GO_API bool go_recover_call(go_panic_info *info, const go_call *call);
+
+/**
+ * `array[index]`, as an lvalue. Panics with `index out of range [i] with length n` unless
+ * `0 <= index < length`. Never blocks.
+ */
+#define go_at(array, length, index) \
+    ((array)[go_check_index((ptrdiff_t)((index) | 0), (ptrdiff_t)((length) | 0))])
+
+/** The function behind go_at(): returns `index`, or panics. */
+GORO_INLINE ptrdiff_t go_check_index(ptrdiff_t index, ptrdiff_t length) {
+    if (index < 0 || index >= length)
+        go_panic("index out of range [%td] with length %td", index, length);
+    return index;
+}
+
+GORO_END_DECLS
+
+/** @cond INTERNAL */
+#define GORO_DEFER(id, ...)                                                         \
+    GORO_CAPTURE(id, __VA_ARGS__);                                                  \
+    GORO_FORBID_JUMP(id)                                                            \
+    go_deferred GORO_NAME(id, deferred) __attribute__((__cleanup__(go_defer_pop))); \
+    go_defer_push(&GORO_NAME(id, deferred), GORO_CALL(id))
+
+// gcc lets a jump skip a variable that has a cleanup, but not a variably modified type.
+#if defined(__clang__) || defined(__cplusplus)
+#define GORO_FORBID_JUMP(id)
+#else
+#define GORO_FORBID_JUMP(id)                                                                        \
+    _Pragma("GCC diagnostic push") GORO_IGNORE("-Wvla") GORO_IGNORE(                                \
+        "-Wunused-local-typedefs") typedef char GORO_NAME(id, cannot_jump_past_go_defer)[(int){1}]; \
+    GORO_DIAGNOSTICS_END
+#endif
+/** @endcond */
+
+#endif
