@@ -1,0 +1,65 @@
+// The context switch for AArch64; see arch/context.h.
+#define FUNCTION(name) .globl name; .hidden name; .type name, %function; .p2align 4; name: .cfi_startproc
+#define END(name) .cfi_endproc; .size name, . - name
+#define SAVE(a, b, at) stp a, b, [sp, at]; .cfi_rel_offset a, at; .cfi_rel_offset b, at + 8
+#define RESTORE(a, b, at) ldp a, b, [sp, at]; .cfi_restore a; .cfi_restore b
+#define EACH_PAIR(ACT) \
+    ACT(d8, d9, 16); ACT(d10, d11, 32); ACT(d12, d13, 48); ACT(d14, d15, 64); ACT(x19, x20, 80); \
+    ACT(x21, x22, 96); ACT(x23, x24, 112); ACT(x25, x26, 128); ACT(x27, x28, 144); ACT(x29, x30, 160)
+
+    .text
+
+// x0: save, x1: target, w2: result, x3: flag
+FUNCTION(goro_context_switch)
+    sub sp, sp, 176
+    .cfi_adjust_cfa_offset 176
+    EACH_PAIR(SAVE)
+    mrs x10, fpcr
+    mrs x11, fpsr
+    stp x10, x11, [sp]
+
+    // Leave the old stack before publishing it: a signal must not land on a stack that runs elsewhere.
+    mov x9, sp
+    mov sp, x1
+    stlr x9, [x0]
+
+    // Loading the floating-point mode is slow, and it seldom differs.
+    ldp x12, x13, [sp]
+    cmp x10, x12
+    ccmp x11, x13, 0, eq
+    b.eq 1f
+    msr fpcr, x12
+    msr fpsr, x13
+1:  EACH_PAIR(RESTORE)
+    add sp, sp, 176
+    .cfi_adjust_cfa_offset -176
+    mov w0, w2
+    stlrb wzr, [x3]
+    ret
+END(goro_context_switch)
+
+// An unwinder looks just before a return address, so the frame's description starts an instruction early.
+    .p2align 4
+    .type goro_context_root, %function
+goro_context_root:
+    .cfi_startproc
+    .cfi_undefined x30
+    nop
+    .globl goro_context_begin
+    .hidden goro_context_begin
+goro_context_begin:
+    blr x19
+    brk 0
+END(goro_context_root)
+
+FUNCTION(goro_context_reset_float_mode)
+    mrs x0, fpcr
+    mrs x1, fpsr
+    orr x0, x0, x1
+    cbz x0, 1f
+    msr fpcr, xzr
+    msr fpsr, xzr
+1:  ret
+END(goro_context_reset_float_mode)
+
+    .section .note.GNU-stack, "", %progbits

@@ -1,0 +1,45 @@
+// The context switch. A suspended context is a stack pointer; the callee-saved registers, the floating-point
+// mode and the return address lie at it, as struct goro_saved_context.
+#pragma once
+
+#include "base/compiler.h"
+
+#if defined(__x86_64__)
+struct goro_saved_context {
+    uint32_t mxcsr;
+    uint16_t x87_control, unused;
+    uintptr_t r15, r14, r13, r12, argument /* rbx */, frame_pointer;
+    void (*resume)(void);
+};
+#define GORO_DEFAULT_FLOAT_MODE .mxcsr = 0x1f80, .x87_control = 0x037f
+#elif defined(__aarch64__)
+struct goro_saved_context {
+    uint64_t fpcr, fpsr, d8_to_d15[8];
+    uintptr_t argument /* x19 */, x20_to_x28[9], frame_pointer;
+    void (*resume)(void);
+};
+#define GORO_DEFAULT_FLOAT_MODE .fpcr = 0
+#endif
+
+// Suspends the caller and resumes `target`, whose own call returns `result`. Off the old stack, it stores
+// that stack's pointer in `*save` with release order, so another thread may resume it from then on. Last, it
+// clears `*flag`. Nothing is left for the caller to do, so this can be a tail call.
+int goro_context_switch(_Atomic(void *) *save, void *target, int result, _Atomic(bool) *flag);
+
+// Where a new context begins: the outermost frame for unwinders. Calls the function held in `argument`.
+void goro_context_begin(void);
+
+// Calls `function(argument)` on the caller's stack. To an unwinder, that call was made by `context`, a
+// suspended one.
+void goro_context_inspect(const void *context, void (*function)(void *), void *argument);
+
+// Gives the calling thread the floating-point mode of a new context.
+void goro_context_reset_float_mode(void);
+
+// Builds a context below `top`, which is 16-byte aligned. `entry` must not return.
+GORO_INLINE void *goro_context_make(void *top, void (*entry)(void)) {
+    struct goro_saved_context *context = (struct goro_saved_context *)top - 1;
+    *context = (struct goro_saved_context){GORO_DEFAULT_FLOAT_MODE, .argument = (uintptr_t)entry,
+                                           .resume = goro_context_begin};
+    return context;
+}

@@ -1,0 +1,78 @@
+// The context switch for x86-64; see arch/context.h.
+#define FUNCTION(name) .globl name; .hidden name; .type name, @function; .p2align 5; name: .cfi_startproc
+#define END(name) .cfi_endproc; .size name, . - name
+#define PUSH(register) push register; .cfi_adjust_cfa_offset 8; .cfi_rel_offset register, 0
+#define POP(register) pop register; .cfi_adjust_cfa_offset -8; .cfi_restore register
+
+    .text
+
+// rdi: save, rsi: target, edx: result, rcx: flag
+FUNCTION(goro_context_switch)
+    mov (%rsp), %r9
+    PUSH(%rbp)
+    PUSH(%rbx)
+    PUSH(%r12)
+    PUSH(%r13)
+    PUSH(%r14)
+    PUSH(%r15)
+    sub $8, %rsp
+    .cfi_adjust_cfa_offset 8
+    stmxcsr (%rsp)
+    fnstcw 4(%rsp)
+
+    // Leave the old stack before publishing it: a signal must not land on a stack that runs elsewhere.
+    mov %rsp, %r8
+    mov %rsi, %rsp
+    mov %r8, (%rdi)
+
+    // Loading an unchanged mode costs less than waiting for the stored one to compare it.
+    ldmxcsr (%rsp)
+    fldcw 4(%rsp)
+    add $8, %rsp
+    .cfi_adjust_cfa_offset -8
+    POP(%r15)
+    POP(%r14)
+    POP(%r13)
+    POP(%r12)
+    POP(%rbx)
+    POP(%rbp)
+    mov %edx, %eax
+    movb $0, (%rcx)
+
+    // The return predictor expects the old context's caller. Any other is better predicted as a jump.
+    cmp (%rsp), %r9
+    jne 1f
+    ret
+1:  pop %rcx
+    .cfi_adjust_cfa_offset -8
+    .cfi_register %rip, %rcx
+    notrack jmp *%rcx
+END(goro_context_switch)
+
+// An unwinder looks one byte before a return address, so the frame's description starts a byte early.
+    .p2align 4
+    .type goro_context_root, @function
+goro_context_root:
+    .cfi_startproc
+    .cfi_undefined %rip
+    nop
+    .globl goro_context_begin
+    .hidden goro_context_begin
+goro_context_begin:
+    call *%rbx
+    ud2
+END(goro_context_root)
+
+FUNCTION(goro_context_reset_float_mode)
+    ldmxcsr default_mode(%rip)
+    fldcw default_mode + 4(%rip)
+    ret
+END(goro_context_reset_float_mode)
+
+    .section .rodata
+    .p2align 3
+default_mode:
+    .long 0x1f80, 0x037f
+
+// No property note: a program that switches stacks this way must not be given a shadow stack.
+    .section .note.GNU-stack, "", @progbits

@@ -1,0 +1,45 @@
+// What the checked build adds: failed assertions, a record of the locks held, and delays that widen races.
+#include "base/compiler.h"
+#include "base/print.h"
+#include "base/random.h"
+#include "base/spin.h"
+
+#include <sched.h>
+#include <stdlib.h>
+
+void goro_assertion_failed(const char *condition, const char *file, int line) {
+    goro_print(2, "fatal error: goro assertion failed at %s:%d: %s\n", file, line, condition);
+    abort();
+}
+
+static _Thread_local unsigned locks_held[GORO_RANK_LAST + 1];
+
+bool goro_spin_try_lock_checked(struct goro_spin *spin, enum goro_lock_rank rank) {
+    bool taken = atomic_compare_exchange_strong(&spin->held, &(uint8_t){0}, (uint8_t)rank);
+    locks_held[rank] += taken;
+    return taken;
+}
+
+void goro_note_unlock(struct goro_spin *spin) {
+    uint8_t rank = load_relaxed(&spin->held);
+    goro_assert(locks_held[rank] > 0);
+    locks_held[rank]--;
+}
+
+bool goro_holds_lock_from(enum goro_lock_rank rank) {
+    for (int later = rank; later <= GORO_RANK_LAST; later++)
+        if (locks_held[later])
+            return true;
+    return false;
+}
+
+void goro_random_delay(void) {
+    static _Thread_local uint64_t state;
+    if (state == 0)
+        state = (uintptr_t)&state;
+    uint32_t draw = goro_random_below(&state, 4096);
+    if (draw == 0)
+        sched_yield();
+    else if (draw < 64)
+        goro_pause(draw * 2);
+}

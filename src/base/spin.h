@@ -1,0 +1,80 @@
+// The internal lock. It is held briefly and never across a park, so it is released by a plain store, which
+// is also the holder's last access to it. A waiter backs off, then yields, then sleeps in short steps.
+#pragma once
+
+#include "base/compiler.h"
+
+// The order in which a thread may take locks. Only those of the first rank nest among themselves, by their
+// owners' rules. The checked build enforces it, and that a lock is released by the thread that took it.
+enum goro_lock_rank {
+    GORO_RANK_OBJECT = 1, // A channel's, a sync type's, a descriptor's or a timer wheel's.
+    GORO_RANK_SCHEDULER,
+    GORO_RANK_RUN_QUEUE,
+    GORO_RANK_GLOBAL_QUEUE,
+    GORO_RANK_STACKS,
+    GORO_RANK_POOL,
+    GORO_RANK_LAST,
+};
+
+struct goro_spin {
+    _Atomic(uint8_t) held; // In the checked build, its rank.
+};
+
+// For the checked build.
+bool goro_spin_try_lock_checked(struct goro_spin *spin, enum goro_lock_rank rank);
+void goro_note_unlock(struct goro_spin *spin);
+bool goro_holds_lock_from(enum goro_lock_rank rank); // Of that rank or a later one.
+
+GORO_INLINE void goro_check_lock_order(enum goro_lock_rank rank) {
+    goro_assert(!goro_holds_lock_from(rank == GORO_RANK_OBJECT ? GORO_RANK_SCHEDULER : rank));
+}
+
+// Each pause takes some tens of nanoseconds at most.
+GORO_INLINE void goro_pause(unsigned count) {
+    while (count--) {
+#if defined(__x86_64__)
+        __builtin_ia32_pause();
+#else
+        __asm__ volatile("isb" ::: "memory");
+#endif
+    }
+}
+
+// One step of waiting for a thread that is about to act, unless the kernel has taken its CPU. `*round`
+// starts at 0.
+void goro_backoff(unsigned *round);
+
+// Whether spinning for another thread is worth it. It is not if that thread needs this CPU, so each failure
+// doubles the number of waits that go straight to sleep. Ready when zeroed.
+struct goro_spin_record {
+    uint16_t to_skip, penalty;
+};
+
+static inline bool goro_may_spin(struct goro_spin_record *record) {
+    return record->to_skip == 0 || (record->to_skip--, false);
+}
+
+static inline void goro_record_spin(struct goro_spin_record *record, bool succeeded) {
+    record->penalty = succeeded ? record->penalty / 2 : goro_min(2 * record->penalty + 1, 31);
+    record->to_skip = succeeded ? 0 : record->penalty - 1;
+}
+
+void goro_spin_lock_contended(struct goro_spin *spin, enum goro_lock_rank rank);
+
+GORO_INLINE bool goro_spin_try_lock(struct goro_spin *spin, enum goro_lock_rank rank) {
+    if (GORO_CHECKED)
+        return goro_spin_try_lock_checked(spin, rank);
+    return !atomic_exchange_explicit(&spin->held, true, memory_order_acquire);
+}
+
+GORO_INLINE void goro_spin_lock(struct goro_spin *spin, enum goro_lock_rank rank) {
+    goro_check_lock_order(rank);
+    if (unlikely(!goro_spin_try_lock(spin, rank)))
+        goro_spin_lock_contended(spin, rank);
+}
+
+GORO_INLINE void goro_spin_unlock(struct goro_spin *spin) {
+    if (GORO_CHECKED)
+        goro_note_unlock(spin);
+    store_release(&spin->held, false);
+}

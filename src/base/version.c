@@ -1,0 +1,5 @@
+#include <goro/base.h>
+
+const char *go_version(void) {
+    return GORO_VERSION;
+}

@@ -1,0 +1,26 @@
+#include "os/barrier.h"
+
+#include "os/clock.h"
+#include "os/errors.h"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { BARRIER_EXPEDITED = 1 << 3, BARRIER_REGISTER_EXPEDITED = 1 << 4 };
+
+bool goro_process_barrier_register(void) {
+    GORO_KEEP_ERRNO;
+    return syscall(SYS_membarrier, BARRIER_REGISTER_EXPEDITED, 0, 0) == 0 &&
+           syscall(SYS_membarrier, BARRIER_EXPEDITED, 0, 0) == 0;
+}
+
+void goro_process_barrier(void) {
+    GORO_KEEP_ERRNO;
+    full_fence();
+    // It fails when the kernel is short of memory, or under a seccomp filter installed after the start. Then
+    // time stands in for it: no CPU keeps a store in its buffer for a millisecond.
+    if (syscall(SYS_membarrier, BARRIER_EXPEDITED, 0, 0) != 0)
+        for (struct timespec left = goro_timespec(GORO_MILLISECOND); nanosleep(&left, &left) != 0;) {
+        }
+    full_fence();
+}

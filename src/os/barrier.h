@@ -1,0 +1,10 @@
+// A fence on every thread at once, so that the frequent side of a protocol needs none of its own.
+#pragma once
+
+#include <stdbool.h>
+
+// Readies goro_process_barrier. False if the kernel refuses it.
+bool goro_process_barrier_register(void);
+
+// Makes every thread of the process execute a full fence at some point during the call.
+void goro_process_barrier(void);

@@ -1,0 +1,191 @@
+#include "os/thread.h"
+
+#include "os/clock.h"
+#include "os/file.h"
+#include "os/memory.h"
+
+#include <link.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+#ifndef sigev_notify_thread_id
+#define sigev_notify_thread_id _sigev_un._tid
+#endif
+
+// A thread's mapping is a guard, its signal stack and, if we made the thread, its own stack.
+enum { SIGNAL_STACK_SIZE = 256 << 10, STACK_SIZE = 256 << 10 };
+
+// The fields of /proc/PID/stat, counted from the one after the name.
+enum { STAT_STATE = 0, STAT_THREADS = 17 };
+
+static int add_thread_locals(struct dl_phdr_info *object, size_t size, void *total) {
+    (void)size;
+    for (int i = 0; i < object->dlpi_phnum; i++)
+        if (object->dlpi_phdr[i].p_type == PT_TLS)
+            *(size_t *)total += object->dlpi_phdr[i].p_memsz + object->dlpi_phdr[i].p_align;
+    return 0;
+}
+
+static size_t stack_size;
+
+// libc cuts the thread-locals from the stack. Later, a preempted thread might hold the loader's lock.
+static void choose_stack_size(void) {
+    stack_size = STACK_SIZE;
+    dl_iterate_phdr(add_thread_locals, &stack_size);
+    stack_size = goro_round_up(stack_size, goro_page_size());
+}
+
+static bool map_stacks(struct goro_thread *thread, size_t own_size) {
+    thread->mapping_size = goro_page_size() + SIGNAL_STACK_SIZE + own_size;
+    thread->mapping = goro_map(thread->mapping_size);
+    if (thread->mapping && !goro_mark_guards(thread->mapping, thread->mapping_size, 1, goro_page_size()))
+        goro_protect(thread->mapping, goro_page_size(), true);
+    return thread->mapping != NULL;
+}
+
+// glibc allocates a table of each thread's thread-locals, and points only at its second entry. Valgrind would
+// call that possibly lost for every thread that is alive at exit.
+static void *find_locals_table(pthread_t handle) {
+#ifdef __GLIBC__
+#if defined(__x86_64__)
+    uintptr_t slot = handle + sizeof(void *);
+#else
+    uintptr_t slot = handle + ((uintptr_t)__builtin_thread_pointer() - pthread_self());
+#endif
+    return *(char **)slot - 2 * sizeof(void *); // NOLINT(performance-no-int-to-ptr)
+#else
+    (void)handle;
+    return NULL;
+#endif
+}
+
+static int create(struct goro_thread *thread, const sigset_t *mask, void *(*run)(void *), void *argument) {
+    GORO_KEEP_ERRNO;
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, choose_stack_size);
+    if (!map_stacks(thread, stack_size))
+        return -ENOMEM;
+
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstack(&attributes, (char *)thread->mapping + thread->mapping_size - stack_size,
+                          stack_size);
+    sigset_t own_mask;
+    pthread_sigmask(SIG_SETMASK, mask, &own_mask);
+    int error = pthread_create(&thread->handle, &attributes, run, argument);
+    pthread_sigmask(SIG_SETMASK, &own_mask, NULL);
+    pthread_attr_destroy(&attributes);
+    if (error)
+        goro_unmap(thread->mapping, thread->mapping_size);
+    else
+        thread->locals_table = find_locals_table(thread->handle);
+    return -error;
+}
+
+static _Atomic(int) creations;
+static _Atomic(bool) creation_ended;
+
+int goro_thread_create(struct goro_thread *thread, const sigset_t *mask, void *(*run)(void *),
+                       void *argument) {
+    atomic_fetch_add(&creations, 1);
+    int error = atomic_load(&creation_ended) ? -EAGAIN : create(thread, mask, run, argument);
+    atomic_fetch_sub(&creations, 1);
+    return error;
+}
+
+void goro_thread_end_creation(void) {
+    atomic_store(&creation_ended, true);
+    while (atomic_load(&creations))
+        usleep(100);
+}
+
+void goro_thread_join(struct goro_thread *thread) {
+    pthread_join(thread->handle, NULL);
+    goro_unmap(thread->mapping, thread->mapping_size);
+}
+
+void goro_thread_attach(struct goro_thread *thread) {
+    GORO_KEEP_ERRNO;
+    thread->id = (int)syscall(SYS_gettid);
+    pthread_getcpuclockid(pthread_self(), &thread->cpu_clock);
+    prctl(PR_SET_TIMERSLACK, 1L);
+
+    stack_t present;
+    sigaltstack(NULL, &present);
+    if (present.ss_flags & SS_DISABLE && (thread->mapping || map_stacks(thread, 0)))
+        sigaltstack(
+            &(stack_t){.ss_sp = (char *)thread->mapping + goro_page_size(), .ss_size = SIGNAL_STACK_SIZE},
+            NULL);
+
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = GORO_PREEMPT_SIGNAL};
+    event.sigev_notify_thread_id = thread->id;
+    thread->has_alarm = timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &thread->alarm) == 0;
+}
+
+void goro_thread_detach(struct goro_thread *thread) {
+    if (thread->has_alarm)
+        timer_delete(thread->alarm);
+    stack_t present;
+    sigaltstack(NULL, &present);
+    if (present.ss_sp == (char *)thread->mapping + goro_page_size())
+        sigaltstack(&(stack_t){.ss_flags = SS_DISABLE, .ss_size = SIGNAL_STACK_SIZE}, NULL);
+}
+
+void goro_thread_become_helper(const char *name) {
+    prctl(PR_SET_NAME, name);
+    prctl(PR_SET_TIMERSLACK, 1L);
+}
+
+void goro_thread_hurry(void) {
+    // From Linux 6.12, a thread that asks for a short slice preempts those with longer ones when it wakes.
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t runtime, deadline, period;
+    } attributes = {0};
+    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) == 0 &&
+        attributes.policy == SCHED_OTHER) {
+        attributes.runtime = 100 * GORO_MICROSECOND;
+        syscall(SYS_sched_setattr, 0, &attributes, 0);
+    }
+}
+
+bool goro_thread_set_alarm(struct goro_thread *thread, int64_t cpu_time) {
+    GORO_KEEP_ERRNO;
+    return thread->has_alarm &&
+           timer_settime(thread->alarm, 0, &(struct itimerspec){.it_value = goro_timespec(cpu_time)}, NULL) ==
+               0;
+}
+
+// The name comes in parentheses and may hold anything, so fields are counted from the last parenthesis.
+static const char *stat_field(const char *path, char *text, size_t size, int field) {
+    const char *at = goro_read_small_file(path, text, size) ? strrchr(text, ')') : NULL;
+    for (; at && field >= 0; field--)
+        at = strchr(at + 1, ' ');
+    return at ? at + 1 : "";
+}
+
+enum goro_thread_state goro_thread_state(int id) {
+    char path[48], text[64];
+    (void)snprintf(path, sizeof path, "/proc/self/task/%d/stat", id);
+    switch (*stat_field(path, text, sizeof text, STAT_STATE)) {
+    case '\0':
+        return GORO_THREAD_UNKNOWN;
+    case 'S':
+        return GORO_THREAD_ASLEEP;
+    case 'D':
+        return GORO_THREAD_ON_DISK;
+    default:
+        return GORO_THREAD_RUNNING;
+    }
+}
+
+int goro_thread_count(void) {
+    char text[512];
+    return (int)strtol(stat_field("/proc/self/stat", text, sizeof text, STAT_THREADS), NULL, 10);
+}

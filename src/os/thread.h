@@ -1,0 +1,50 @@
+// Kernel threads: making them, asking what they are doing, and interrupting them without breaking a system
+// call.
+#pragma once
+
+#include "base/compiler.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <time.h>
+
+#define GORO_PREEMPT_SIGNAL SIGURG
+
+struct goro_thread {
+    pthread_t handle;
+    int id;
+    clockid_t cpu_clock;
+    timer_t alarm;
+    bool has_alarm;
+    void *mapping; // Its stack and its signal stack.
+    size_t mapping_size;
+    void *locals_table; // For Valgrind to find.
+};
+
+// Starts `run(argument)` with `mask` blocked. 0 or a negative error. Calls malloc.
+int goro_thread_create(struct goro_thread *thread, const sigset_t *mask, void *(*run)(void *),
+                       void *argument);
+void goro_thread_join(struct goro_thread *thread);
+
+// Waits out any goro_thread_create that is under way, and makes later ones fail.
+void goro_thread_end_creation(void);
+
+// Readies the calling thread to run goroutines: a signal stack, an alarm, and exact sleeps.
+void goro_thread_attach(struct goro_thread *thread);
+void goro_thread_detach(struct goro_thread *thread);
+
+// Names the calling thread, and makes its sleeps exact.
+void goro_thread_become_helper(const char *name);
+
+// Asks the kernel to run the calling thread promptly when it wakes beside busy ones.
+void goro_thread_hurry(void);
+
+// Sends GORO_PREEMPT_SIGNAL once the thread has used `cpu_time` more. The kernel delivers it only on the way
+// back to user code, so no system call sees EINTR. False if the thread has no alarm.
+bool goro_thread_set_alarm(struct goro_thread *thread, int64_t cpu_time);
+
+enum goro_thread_state { GORO_THREAD_UNKNOWN, GORO_THREAD_RUNNING, GORO_THREAD_ASLEEP, GORO_THREAD_ON_DISK };
+enum goro_thread_state goro_thread_state(int id);
+
+// The threads of this process, or 0 if that cannot be known.
+int goro_thread_count(void);
