@@ -1,0 +1,215 @@
+// Giving up the P: parking and yielding, for goroutines, pinned goroutines and plain threads.
+#include "goro.h"
+#include "sched/caretaker.h"
+#include "sched/deadlock.h"
+#include "sched/global_queue.h"
+#include "sched/hooks.h"
+#include "sched/machine.h"
+#include "sched/preempt.h"
+#include "sched/processor.h"
+#include "sched/ready.h"
+#include "sched/runtime.h"
+#include "sched/switch.h"
+#include "sched/timer.h"
+#include "sched/wait.h"
+
+#include <sched.h>
+
+// A little more than it takes to wake a thread, so that two that answer each other stay awake.
+#define PLAIN_SPIN (30 * GORO_MICROSECOND)
+
+static int park_plain_thread(struct goro_machine *m) {
+    struct goro_goroutine *g = m->current;
+    atomic_fetch_add(&goro_scheduler.parked_plain_threads, 1);
+    if (!atomic_load(&goro_running) && !goro_nothing_is_pending()) // It may be waiting for a timer.
+        goro_outlive_shutdown(m);
+    if (goro_settings.cpus > 1 && goro_may_spin(&m->spins)) {
+        for (int64_t end = goro_clock() + PLAIN_SPIN; !goro_bell_is_rung(&m->bell) && goro_clock() < end;)
+            goro_pause(2);
+        goro_record_spin(&m->spins, goro_bell_is_rung(&m->bell));
+    }
+    while (!goro_machine_wait(m, GORO_NEVER, NULL, 0)) { // Its waker is the only one to ring.
+    }
+    m->unhurried = false;
+    atomic_fetch_sub(&goro_scheduler.parked_plain_threads, 1);
+    goro_leave(m);
+    return g->result;
+}
+
+// The goroutine keeps its thread, which sleeps until whoever picks the goroutine gives it a P.
+static int park_pinned(struct goro_machine *m) {
+    struct goro_goroutine *g = m->current;
+    int saved_errno = *m->errno_location;
+    if (load_relaxed(&g->wait_reason))
+        g->waiting_since = goro_clock();
+    goro_scheduler_lock();
+    goro_preempted_remove(m);
+    m->detached = false;
+    store_relaxed(&g->machine, m);
+    goro_list_append(&goro_scheduler.pinned_machines, &m->link);
+    if (m->granted)
+        goro_processor_hand_on(m, goro_machine_disown(m), false);
+    goro_machine_refresh(m);
+    while (!m->granted) {
+        goro_unlock_to_sleep();
+        goro_hook_answer(m, false);
+        goro_machine_wait(m, GORO_NEVER, NULL, 0);
+        goro_scheduler_lock();
+    }
+    goro_machine_refresh(m);
+    goro_forget_requests(m);
+    goro_scheduler_unlock();
+    *m->errno_location = saved_errno;
+    goro_leave(m);
+    return g->result;
+}
+
+static GORO_NOINLINE int park_for(struct goro_machine *m, struct goro_goroutine *next) {
+    struct goro_goroutine *g = m->current;
+    if (next == g) {
+        goro_trace(GORO_EVENT_RUN, m, g);
+        goro_leave(m);
+        return g->result;
+    }
+    g->saved_errno = *m->errno_location;
+    // The P's time stands still during a long run, and the monitor's does not.
+    g->waiting_since = goro_max(goro_processor_or_outside(m)->now, goro_outside.now);
+    return goro_switch_away(m, &g->context, next);
+}
+
+static GORO_NOINLINE int park_movable(struct goro_machine *m) {
+    return park_for(m, goro_may_switch_directly(m) ? goro_run_queue_pop(m, m->processor) : NULL);
+}
+
+static GORO_NOINLINE int park_with_exception(struct goro_machine *m) {
+    struct goro_exceptions own = *m->exceptions;
+    *m->exceptions = (struct goro_exceptions){0};
+    int result = park_movable(m);
+    *goro_machine()->exceptions = own;
+    return result;
+}
+
+static GORO_NOINLINE int park_with_care(struct goro_machine *m) {
+    if (m->role == GORO_MACHINE_PLAIN)
+        return park_plain_thread(m);
+    goro_trace(GORO_EVENT_WAIT, m, m->current);
+    if (m->pins)
+        return park_pinned(m);
+    if (m->exceptions->caught || m->exceptions->in_flight)
+        return park_with_exception(m);
+    return park_movable(m);
+}
+
+// The common case of goro_take_context and goro_switch_away, with no call but the switch.
+GORO_INLINE int switch_to(struct goro_machine *m, struct goro_processor *p, struct goro_goroutine *next) {
+    void *context = likely(next) ? load_acquire(&next->context) : NULL;
+    if (unlikely(!context))
+        return park_for(m, next);
+    store_relaxed(&next->context, NULL);
+    compiler_barrier();
+    if (unlikely(load_relaxed(&next->check_guard))) {
+        store_relaxed(&next->context, context);
+        return park_for(m, next);
+    }
+    struct goro_goroutine *g = m->current;
+    g->saved_errno = *m->errno_location;
+    g->waiting_since = p->now;
+    p->budget--;
+    goro_set_current(m, p, next);
+    return goro_context_switch(&g->context, context, next->result, &m->in_runtime);
+}
+
+static GORO_NOINLINE int park_observed(struct goro_machine *m) {
+    struct goro_goroutine *g = m->current;
+    int result = park_with_care(m);
+    goro_hook_unparked(g);
+    return result;
+}
+
+int goro_park(struct goro_machine *m) {
+    goro_assert(load_relaxed(&m->in_runtime) && !load_relaxed(&m->bias->busy));
+    goro_assert(!goro_holds_lock_from(GORO_RANK_OBJECT));
+    goro_racy_point();
+    if (unlikely(goro_needs_care(m)))
+        return goro_observing(GORO_OBSERVE_CALLS) ? park_observed(m) : park_with_care(m);
+    struct goro_processor *p = m->processor;
+    struct goro_bias *bias = m->bias;
+    if (unlikely(p->budget <= 1) || !goro_lock_if_private(bias, &p->queue.lock))
+        return park_movable(m);
+    struct goro_goroutine *next = goro_run_queue_get(p);
+    goro_private_end(bias);
+    return switch_to(m, p, next);
+}
+
+int goro_yield(struct goro_machine *m) {
+    struct goro_goroutine *g = m->current;
+    struct goro_processor *p = m->processor;
+    goro_trace(GORO_EVENT_YIELD, m, g);
+    if (p) {
+        p->open_stacks =
+            (int)goro_min(p->open_stacks, GORO_DEPTH_FIRST_STACKS); // Or it would be picked again.
+        if (goro_run_queue_empty(&p->queue) && !goro_global_work()) {
+            if (load_relaxed(&goro_scheduler.preempted_count))
+                goro_give_way_to_preempted(p);
+            else if (goro_may_switch_directly(m))
+                return park_for(m, g);
+        }
+    }
+    if (p && !goro_global_length(&goro_global_queue)) {
+        // Others are told only if there is something to share. This P goes on to pick from its queue itself.
+        bool crowded = !goro_run_queue_empty(&p->queue);
+        goro_run_queue_push(m, g, false);
+        if (crowded)
+            goro_notify_local_work();
+    } else {
+        goro_global_push(&goro_global_queue, &g, 1);
+        goro_notify_global_work();
+    }
+    return goro_park(m);
+}
+
+static GORO_NOINLINE void yield_slowly(void) {
+    struct goro_machine *m = goro_enter();
+    if (m->role == GORO_MACHINE_PLAIN) {
+        goro_leave(m);
+        sched_yield();
+    } else {
+        goro_yield(m);
+    }
+}
+
+void go_yield(void) {
+    struct goro_machine *m = goro_try_enter();
+    if (unlikely(!m))
+        return yield_slowly();
+    // Trading places with the head of the ring leaves as much work as there was, so nobody needs telling.
+    struct goro_processor *p = m->processor;
+    struct goro_run_queue *queue = &p->queue;
+    struct goro_bias *bias = m->bias;
+    if (likely(!goro_needs_care(m) && p->budget > 1 && !goro_global_length(&goro_global_queue)) &&
+        goro_lock_if_private(bias, &queue->lock)) {
+        struct goro_goroutine *next = load_relaxed(&queue->next) ? NULL : goro_ring_take_oldest(p);
+        if (likely(next))
+            goro_ring_append(queue, m->current);
+        goro_private_end(bias);
+        if (likely(next))
+            return (void)switch_to(m, p, next);
+    }
+    goro_yield(m);
+}
+
+static bool claim_for_deadline(struct goro_timer *timer) {
+    struct goro_goroutine *g = container_of(timer, struct goro_goroutine, timer);
+    __builtin_prefetch(g, 1);
+    return goro_claim(g, timer);
+}
+
+static void wake_at_deadline(struct goro_machine *m, struct goro_timer *timer, int64_t when) {
+    (void)when;
+    goro_wake_later(m, container_of(timer, struct goro_goroutine, timer), -ETIMEDOUT);
+}
+
+void goro_wait_set_deadline(struct goro_machine *m, int64_t deadline) {
+    static const struct goro_timer_class kind = {claim_for_deadline, wake_at_deadline};
+    goro_timer_start(m, &m->current->timer, &kind, goro_min(deadline, GORO_NEVER - 1));
+}

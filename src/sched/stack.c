@@ -1,0 +1,259 @@
+#include "sched/stack.h"
+
+#include "os/memory.h"
+#include "sched/pool.h"
+#include "sched/reclaim.h"
+#include "sched/scheduler.h"
+
+#define CHUNK_SIZE ((size_t)12 << 20)
+
+// Tops at one offset in their pages would all compete for the same few cache sets.
+enum { COLOURS = 16 };
+
+enum { BATCH = GORO_STACK_CACHE_SIZE / 2, SIZE_CLASSES = 32 };
+
+// Class 0 has the default size; class n has 2^n bytes.
+static struct goro_stack_class {
+    struct goro_list warm; // The most recently used first.
+    struct goro_list cold;
+    size_t warm_count, fewest_warm, doomed;
+} classes[SIZE_CLASSES];
+
+struct goro_spin goro_stack_lock;
+
+static const char *_Atomic shortage = "";
+
+_Static_assert(sizeof(struct goro_stack) <= GORO_CACHE_LINE, "a million goroutines pay for each byte");
+
+static struct goro_stack *stack_of(struct goro_link *link) {
+    return container_of(link, struct goro_stack, link);
+}
+
+// An odd number of pages, or the tops would compete for a few sets of the TLB too.
+static size_t stride_of(const struct goro_stack_chunk *chunk) {
+    return (GORO_GUARD_SIZE + chunk->stack_size) | goro_page_size();
+}
+
+static uint32_t bit_of(const struct goro_stack *stack) {
+    return 1U << (size_t)(stack->bottom - stack->chunk->stacks[0]->bottom) / stride_of(stack->chunk);
+}
+
+static void free_chunk(struct goro_machine *m, struct goro_stack_chunk *chunk) {
+    for (uint32_t i = 0; i < chunk->count; i++)
+        goro_pool_put(m, goro_pool_class(sizeof(struct goro_stack)), chunk->stacks[i]);
+    goro_pool_put(m, goro_pool_class(sizeof *chunk), chunk);
+}
+
+static struct goro_stack_chunk *make_chunk(struct goro_machine *m, struct goro_stack_class *size_class) {
+    struct goro_stack_chunk *chunk = goro_pool_take(m, goro_pool_class(sizeof *chunk));
+    if (!chunk)
+        return NULL;
+    size_t size = size_class == classes ? goro_settings.stack_size : (size_t)1 << (size_class - classes);
+    *chunk = (struct goro_stack_chunk){.stack_size = goro_round_up(size, goro_page_size()),
+                                       .size_class = size_class,
+                                       .is_default_size = size_class == classes};
+    size_t stride = stride_of(chunk);
+    size_t count = (size_t)goro_max(1, goro_min((int64_t)(CHUNK_SIZE / stride), GORO_MAX_GUARD_BATCH));
+    char *base;
+    while (!(base = goro_map(count * stride)) && count > 1)
+        count /= 2;
+
+    for (; base && chunk->count < count; chunk->count++) {
+        struct goro_stack *stack = goro_pool_take(m, goro_pool_class(sizeof *stack));
+        if (!stack) {
+            goro_unmap(base, count * stride);
+            base = NULL;
+            break;
+        }
+        char *bottom = base + chunk->count * stride + GORO_GUARD_SIZE;
+        size_t below_top = (size_t)(chunk->count % COLOURS + 1) * GORO_CACHE_LINE;
+        _Static_assert(sizeof(struct goro_frame) <= GORO_CACHE_LINE, "the frame has one line");
+        *stack = (struct goro_stack){
+            .bottom = bottom, .frame = (void *)(bottom + chunk->stack_size - below_top), .chunk = chunk};
+        chunk->stacks[chunk->count] = stack;
+    }
+    if (!base) {
+        free_chunk(m, chunk);
+        return NULL;
+    }
+    chunk->marked = goro_mark_guards(base, stride, count, GORO_GUARD_SIZE);
+    // Pieces of a mapping that were first touched after it was split can never merge again.
+    if (!chunk->marked)
+        *(volatile char *)chunk->stacks[0]->frame = 0;
+    goro_prefault(chunk->stacks[0]->bottom + chunk->stack_size - goro_page_size(), stride, count);
+    return chunk;
+}
+
+// The next four are called under the lock.
+
+static void list_as_warm(struct goro_stack *stack) {
+    struct goro_stack_class *size_class = stack->chunk->size_class;
+    goro_list_prepend(&size_class->warm, &stack->link);
+    size_class->warm_count++;
+    stack->chunk->free_count++;
+}
+
+static void unlist(struct goro_stack *stack) {
+    struct goro_stack_chunk *chunk = stack->chunk;
+    struct goro_stack_class *size_class = chunk->size_class;
+    chunk->free_count--;
+    if (unlikely(chunk->cold) && chunk->cold & bit_of(stack)) {
+        chunk->cold &= ~bit_of(stack);
+        goro_list_remove(&size_class->cold, &stack->link);
+        return;
+    }
+    goro_list_remove(&size_class->warm, &stack->link);
+    if (--size_class->warm_count < size_class->fewest_warm)
+        size_class->fewest_warm = size_class->warm_count;
+}
+
+static struct goro_link *first_free(struct goro_stack_class *size_class) {
+    struct goro_link *link = goro_list_first(&size_class->warm);
+    return link ? link : goro_list_first(&size_class->cold);
+}
+
+static struct goro_stack *take_guarded(struct goro_stack_class *size_class) {
+    struct goro_link *link = first_free(size_class);
+    if (!link)
+        return NULL;
+    struct goro_stack *stack = stack_of(link);
+    unlist(stack);
+    if (likely(stack->chunk->marked) || goro_guard_ensure(stack))
+        return stack;
+    list_as_warm(stack);
+    shortage = "the limit on mappings (vm.max_map_count) leaves none for its guard";
+    return NULL;
+}
+
+static struct goro_stack_class *class_of(size_t size) {
+    if (size == 0)
+        return classes;
+    return &classes[64 - __builtin_clzll((size_t)goro_max((int64_t)size, GORO_MIN_STACK_SIZE) - 1)];
+}
+
+struct goro_stack *goro_stack_take_slowly(struct goro_machine *m, size_t size) {
+    struct goro_stack_class *size_class = class_of(size);
+    goro_spin_lock(&goro_stack_lock, GORO_RANK_STACKS);
+    if (!first_free(size_class)) {
+        goro_spin_unlock(&goro_stack_lock);
+        struct goro_stack_chunk *chunk = make_chunk(m, size_class);
+        if (!chunk) {
+            shortage =
+                "the system refused to map it (see ulimit -v, vm.overcommit_memory and vm.max_map_count)";
+            return NULL;
+        }
+        goro_spin_lock(&goro_stack_lock, GORO_RANK_STACKS);
+        for (uint32_t i = 0; i < chunk->count; i++)
+            list_as_warm(chunk->stacks[i]);
+    }
+    struct goro_stack *stack = take_guarded(size_class);
+    struct goro_processor *p = m->processor;
+    if (stack && p && size == 0)
+        for (struct goro_stack *more; p->stack_count < BATCH && (more = take_guarded(size_class));)
+            p->stacks[p->stack_count++] = more;
+    goro_spin_unlock(&goro_stack_lock);
+    return stack;
+}
+
+static void share(struct goro_stack **stacks, size_t count) {
+    goro_spin_lock(&goro_stack_lock, GORO_RANK_STACKS);
+    for (size_t i = 0; i < count; i++)
+        list_as_warm(stacks[i]);
+    goro_spin_unlock(&goro_stack_lock);
+    goro_notice_surplus();
+}
+
+void goro_stack_put_slowly(struct goro_machine *m, struct goro_stack *stack) {
+    struct goro_processor *p = m->processor;
+    if (!p || !stack->chunk->is_default_size) {
+        share(&stack, 1);
+        return;
+    }
+    share(p->stacks, BATCH);
+    p->stack_count -= BATCH;
+    for (uint32_t i = 0; i < p->stack_count; i++)
+        p->stacks[i] = p->stacks[i + BATCH];
+    p->stacks[p->stack_count++] = stack;
+}
+
+void goro_stack_flush(struct goro_processor *p) {
+    if (p->stack_count)
+        share(p->stacks, p->stack_count);
+    p->stack_count = 0;
+}
+
+bool goro_stack_at_hand(struct goro_processor *p) {
+    return p->stack_count || first_free(classes);
+}
+
+const char *goro_stack_shortage(void) {
+    return shortage;
+}
+
+bool goro_stacks_doom(void) {
+    bool spared = false;
+    goro_spin_lock(&goro_stack_lock, GORO_RANK_STACKS);
+    for (struct goro_stack_class *size_class = classes; size_class < classes + SIZE_CLASSES; size_class++) {
+        size_class->doomed = size_class->fewest_warm;
+        size_class->fewest_warm = size_class->warm_count;
+        spared |= size_class->warm_count > size_class->doomed;
+    }
+    goro_spin_unlock(&goro_stack_lock);
+    return spared;
+}
+
+// Called under the lock, which it releases. Only unmapping a whole chunk frees its page tables.
+static void release(struct goro_machine *m, struct goro_stack *stack) {
+    struct goro_stack_chunk *chunk = stack->chunk;
+    struct goro_stack_class *size_class = chunk->size_class;
+    bool whole = chunk->free_count == chunk->count;
+    size_t warm_before = size_class->warm_count;
+    for (uint32_t i = 0; i < chunk->count; i++) {
+        if (whole || chunk->stacks[i] == stack)
+            unlist(chunk->stacks[i]);
+        if (whole)
+            goro_guard_forget(chunk->stacks[i]);
+    }
+    size_class->doomed -=
+        (size_t)goro_min((int64_t)size_class->doomed, (int64_t)(warm_before - size_class->warm_count));
+    goro_spin_unlock(&goro_stack_lock);
+
+    if (whole) {
+        goro_unmap(chunk->stacks[0]->bottom - GORO_GUARD_SIZE, chunk->count * stride_of(chunk));
+        free_chunk(m, chunk);
+        return;
+    }
+    goro_discard(stack->bottom, chunk->stack_size);
+    goro_spin_lock(&goro_stack_lock, GORO_RANK_STACKS);
+    if (chunk->free_count + 1 == chunk->count) { // The others came back meanwhile: let it be doomed again.
+        list_as_warm(stack);
+    } else {
+        goro_list_append(&size_class->cold, &stack->link);
+        chunk->cold |= bit_of(stack);
+        chunk->free_count++;
+    }
+    goro_spin_unlock(&goro_stack_lock);
+}
+
+bool goro_stacks_release_some(struct goro_machine *m) {
+    goro_spin_lock(&goro_stack_lock, GORO_RANK_STACKS);
+    for (struct goro_stack_class *size_class = classes; size_class < classes + SIZE_CLASSES; size_class++) {
+        if (size_class->doomed && size_class->warm_count) {
+            release(m, stack_of(goro_list_first(&size_class->warm)->previous));
+            return true;
+        }
+    }
+    goro_spin_unlock(&goro_stack_lock);
+    return false;
+}
+
+void goro_stacks_release_unwanted(struct goro_machine *m, struct goro_goroutine **waiting, size_t count) {
+    goro_spin_lock(&goro_stack_lock, GORO_RANK_STACKS);
+    for (struct goro_stack_class *size_class = classes; size_class < classes + SIZE_CLASSES; size_class++)
+        size_class->doomed = size_class->warm_count;
+    for (size_t i = 0; i < count; i++)
+        class_of(waiting[i]->stack_size)->doomed = 0;
+    goro_spin_unlock(&goro_stack_lock);
+    while (goro_stacks_release_some(m)) {
+    }
+}
