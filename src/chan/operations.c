@@ -1,0 +1,235 @@
+// Sends and receives.
+//
+// Each blocking form is the same logic compiled for its element size and for a private lock. It ends in a
+// tail call to the park, so that a woken goroutine returns straight into the user's code.
+#include "chan/transfer.h"
+#include "goro.h"
+#include "os/clock.h"
+#include "sched/enter.h"
+#include "sched/hooks.h"
+#include "sched/ready.h"
+
+#define TURNING_TIME (4 * GORO_MICROSECOND)
+enum { MIN_TURNING_CAPACITY = 16 };
+
+static GORO_NOINLINE int block_for_ever(struct goro_machine *m) {
+    goro_wait_begin(m, GORO_WAIT_FOREVER);
+    return goro_park(m);
+}
+
+static GORO_NOINLINE int wake_slowly_and_leave(struct goro_machine *m, struct goro_goroutine *g) {
+    goro_ready_slowly(m, g, true);
+    goro_leave(m);
+    return GORO_TRANSFERRED;
+}
+
+static GORO_NOINLINE int notify_and_leave(struct goro_machine *m) {
+    goro_wake_processor();
+    goro_leave(m);
+    return GORO_TRANSFERRED;
+}
+
+// The rare cases are tail calls, so the common one saves no register.
+GORO_INLINE int wake_and_leave(struct goro_machine *m, struct goro_goroutine *woken, int outcome,
+                               bool is_private) {
+    if (woken) {
+        if (!is_private)
+            goro_trace(GORO_EVENT_WAKE, m, woken);
+        goro_end_wait(woken, GORO_TRANSFERRED);
+        if (unlikely((!is_private && !m->processor) || !goro_try_ready(m, woken, true)))
+            return wake_slowly_and_leave(m, woken);
+        if (unlikely(goro_local_work_needs_notice()))
+            return notify_and_leave(m);
+    }
+    goro_leave(m);
+    return outcome;
+}
+
+GORO_INLINE void unlock(struct goro_machine *m, struct goro_channel *channel, bool is_private) {
+    if (is_private)
+        goro_private_end(m->bias);
+    else
+        goro_unlock(m, &channel->lock);
+}
+
+// With `in_word`, the element is `word`, and no pointer to the caller's frame outlives a tail call.
+GORO_INLINE int send_locked(struct goro_machine *m, struct goro_channel *channel, const void *element,
+                            uint64_t word, bool in_word, size_t size, bool is_private) {
+    struct goro_goroutine *woken = NULL;
+    int outcome = goro_put(channel, in_word ? &word : element, size, &woken, !is_private);
+    if (outcome != GORO_WOULD_BLOCK) {
+        unlock(m, channel, is_private);
+        return wake_and_leave(m, woken, outcome, is_private);
+    }
+    if (in_word) {
+        m->current->word = word;
+        element = &m->current->word;
+    }
+    if (!is_private)
+        goro_announce_queueing(channel);
+    if (!is_private && unlikely(m->role == GORO_MACHINE_PLAIN))
+        m->unhurried = channel->capacity >= MIN_TURNING_CAPACITY;
+    goro_wait_in(m, &channel->senders, GORO_WAIT_SEND, (void *)element, false);
+    unlock(m, channel, is_private);
+    return goro_park(m);
+}
+
+GORO_INLINE int receive_locked(struct goro_machine *m, struct goro_channel *channel, void *out, size_t size,
+                               bool is_private) {
+    struct goro_goroutine *woken = NULL;
+    int outcome = goro_get(channel, out, size, &woken, !is_private);
+    if (outcome != GORO_WOULD_BLOCK) {
+        unlock(m, channel, is_private);
+        return wake_and_leave(m, woken, outcome, is_private);
+    }
+    if (!is_private)
+        goro_announce_queueing(channel);
+    goro_wait_in(m, &channel->receivers, GORO_WAIT_RECEIVE, out, false);
+    unlock(m, channel, is_private);
+    return goro_park(m);
+}
+
+// Between a plain thread and a goroutine, whoever queued at once would be handed one slot or element at a
+// time, from another core, and be back in the queue before the next. So with nothing else to run, it first
+// gives the other side a moment to work through the ring.
+static GORO_NOINLINE void let_ring_turn(struct goro_machine *m, struct goro_channel *channel,
+                                        size_t stuck_at) {
+    if (!load_relaxed(&channel->used_by_thread))
+        store_relaxed(&channel->used_by_thread, true);
+    if (channel->capacity < MIN_TURNING_CAPACITY || goro_settings.cpus == 1 ||
+        (m->processor && !goro_run_queue_empty(&m->processor->queue)) ||
+        load_relaxed(&channel->count) != stuck_at || !goro_may_spin(&m->spins))
+        return;
+    for (int64_t end = goro_clock() + TURNING_TIME; goro_clock() < end;)
+        goro_pause(4);
+    goro_record_spin(&m->spins, load_relaxed(&channel->count) != stuck_at);
+}
+
+// `element` is NULL if it is in `word`.
+static GORO_NOINLINE int send_any(struct goro_channel *channel, const void *element, uint64_t word) {
+    struct goro_machine *m = goro_enter_blocking();
+    if (unlikely(!channel))
+        return block_for_ever(m);
+    if (unlikely(m->role == GORO_MACHINE_PLAIN || load_relaxed(&channel->used_by_thread)))
+        let_ring_turn(m, channel, channel->capacity);
+    if (!element) {
+        m->current->word = word;
+        element = &m->current->word;
+    }
+    goro_lock(m, &channel->lock);
+    return send_locked(m, channel, element, 0, false, channel->element_size, false);
+}
+
+static GORO_NOINLINE int receive_any(struct goro_channel *channel, void *out) {
+    struct goro_machine *m = goro_enter_blocking();
+    if (unlikely(!channel))
+        return block_for_ever(m);
+    if (unlikely(goro_channel_is_drained(channel))) {
+        goro_get_end(channel, out);
+        goro_leave(m);
+        return GORO_CLOSED;
+    }
+    if (unlikely(m->role == GORO_MACHINE_PLAIN || load_relaxed(&channel->used_by_thread)))
+        let_ring_turn(m, channel, 0);
+    goro_lock(m, &channel->lock);
+    return receive_locked(m, channel, out, channel->element_size, false);
+}
+
+GORO_INLINE int send_word(struct goro_channel *channel, uint64_t word, size_t size) {
+    struct goro_machine *m = goro_try_enter();
+    if (unlikely(!m || !channel || !goro_lock_if_private(m->bias, &channel->lock)))
+        return send_any(channel, NULL, word);
+    return send_locked(m, channel, NULL, word, true, size, true);
+}
+
+GORO_INLINE int receive_word(struct goro_channel *channel, void *out, size_t size) {
+    struct goro_machine *m = goro_try_enter();
+    if (unlikely(!m || !channel || !goro_lock_if_private(m->bias, &channel->lock)))
+        return receive_any(channel, out);
+    return receive_locked(m, channel, out, size, true);
+}
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "a 4-byte element is the start of its word");
+
+// These four return an int because a conversion to bool, after the park, would spoil the tail call.
+int go_channel_send4(void *channel, uint32_t bits) {
+    return send_word(channel, bits, 4);
+}
+
+int go_channel_send8(void *channel, uint64_t bits) {
+    return send_word(channel, bits, 8);
+}
+
+int go_channel_recv4(void *channel, void *out) {
+    return receive_word(channel, out, 4);
+}
+
+int go_channel_recv8(void *channel, void *out) {
+    return receive_word(channel, out, 8);
+}
+
+bool go_channel_recv(void *channel, void *out) {
+    return receive_any(channel, out);
+}
+
+void go_channel_send(void *channel, const void *element) {
+    if (unlikely(send_any(channel, element, 0) == GORO_CLOSED))
+        go_panic("send on closed channel");
+}
+
+GORO_INLINE int finish_attempt(struct goro_machine *m, struct goro_channel *channel,
+                               struct goro_goroutine *woken, int outcome) {
+    goro_unlock(m, &channel->lock);
+    if (woken)
+        goro_wake(m, woken, GORO_TRANSFERRED);
+    return outcome;
+}
+
+static int try_put(struct goro_machine *m, struct goro_channel *channel, const void *element) {
+    if (!goro_channel_can_put(channel))
+        return GORO_WOULD_BLOCK;
+    struct goro_goroutine *woken = NULL;
+    goro_lock(m, &channel->lock);
+    int outcome = goro_put(channel, element, channel->element_size, &woken, true);
+    return finish_attempt(m, channel, woken, outcome);
+}
+
+int goro_channel_try_get(struct goro_machine *m, struct goro_channel *channel, void *out) {
+    if (!goro_channel_can_get(channel))
+        return GORO_WOULD_BLOCK;
+    if (goro_channel_is_drained(channel)) {
+        goro_get_end(channel, out);
+        return GORO_CLOSED;
+    }
+    struct goro_goroutine *woken = NULL;
+    goro_lock(m, &channel->lock);
+    int outcome = goro_get(channel, out, channel->element_size, &woken, true);
+    return finish_attempt(m, channel, woken, outcome);
+}
+
+bool goro_channel_offer(struct goro_machine *m, struct goro_channel *channel, const void *element) {
+    return try_put(m, channel, element) == GORO_TRANSFERRED;
+}
+
+bool goro_channel_poll(struct goro_machine *m, struct goro_channel *channel, void *out) {
+    return goro_channel_try_get(m, channel, out) == GORO_TRANSFERRED;
+}
+
+bool go_channel_try_send(void *channel, const void *element) {
+    struct goro_machine *m = goro_enter();
+    goro_check_alive(channel);
+    int outcome = channel ? try_put(m, channel, element) : GORO_WOULD_BLOCK;
+    goro_leave(m);
+    if (unlikely(outcome == GORO_CLOSED))
+        go_panic("send on closed channel");
+    return outcome == GORO_TRANSFERRED;
+}
+
+int go_channel_try_recv(void *channel, void *out) {
+    struct goro_machine *m = goro_enter();
+    goro_check_alive(channel);
+    goro_channel_catch_up(m, channel);
+    int outcome = channel ? goro_channel_try_get(m, channel, out) : GORO_WOULD_BLOCK;
+    goro_leave(m);
+    return outcome == GORO_TRANSFERRED ? 0 : outcome == GORO_CLOSED ? -EPIPE : -EAGAIN;
+}

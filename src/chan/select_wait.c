@@ -1,0 +1,205 @@
+// A select that found nothing ready. That must be true at one instant, so it looks again holding all the
+// locks, and queues a waiter on each channel before it unlocks any.
+#include "chan/select.h"
+#include "sched/runtime.h"
+#include "sched/timer.h"
+
+// What a select keeps for each case. The channels are those of all the cases, in the order of locking.
+struct slot {
+    struct goro_waiter waiter;
+    struct goro_channel *channel;
+};
+
+GORO_INLINE struct goro_list *queue_of(const go_case *one) {
+    struct goro_channel *channel = one->object;
+    return one->kind == GO_CASE_RECV ? &channel->receivers : &channel->senders;
+}
+
+static void sift_down(struct slot *slots, size_t root, size_t count) {
+    struct goro_channel *sinking = slots[root].channel;
+    for (size_t child; (child = 2 * root + 1) < count; root = child) {
+        child += child + 1 < count && (uintptr_t)slots[child].channel < (uintptr_t)slots[child + 1].channel;
+        if ((uintptr_t)sinking >= (uintptr_t)slots[child].channel)
+            break;
+        slots[root].channel = slots[child].channel;
+    }
+    slots[root].channel = sinking;
+}
+
+// Heapsort, since qsort may call malloc.
+static void sort_channels(struct slot *slots, size_t count) {
+    for (size_t i = count / 2; i-- > 0;)
+        sift_down(slots, i, count);
+    while (count-- > 1) {
+        struct goro_channel *largest = slots[0].channel;
+        slots[0].channel = slots[count].channel;
+        slots[count].channel = largest;
+        sift_down(slots, 0, count);
+    }
+}
+
+// Returns how many spin locks it took: the channels of the first slots. If none, all the locks were private.
+GORO_INLINE size_t lock_all(struct goro_machine *m, const go_case *cases, size_t count, struct slot *slots) {
+    bool is_private = true;
+    goro_private_begin(m->bias);
+    for (size_t i = 0; i < count; i++)
+        is_private &=
+            !goro_case_channel(&cases[i]) || goro_private_owns(m->bias, &goro_case_channel(&cases[i])->lock);
+    if (likely(is_private))
+        return 0;
+    goro_private_end(m->bias);
+
+    size_t channels = 0, locked = 0;
+    for (size_t i = 0; i < count; i++)
+        if (goro_case_channel(&cases[i]))
+            slots[channels++].channel = cases[i].object;
+    sort_channels(slots, channels);
+    for (size_t i = 0; i < channels; i++) {
+        if (locked == 0 || slots[i].channel != slots[locked - 1].channel) {
+            slots[locked++].channel = slots[i].channel;
+            goro_lock_outer(m, &slots[i].channel->lock);
+        }
+    }
+    return locked;
+}
+
+GORO_INLINE void unlock_all(struct goro_machine *m, struct slot *slots, size_t locked) {
+    if (locked == 0)
+        goro_private_end(m->bias);
+    while (locked)
+        goro_unlock(m, &slots[--locked].channel->lock);
+}
+
+// What to do if no channel is ready.
+struct fallback {
+    int index;        // The case that runs at `deadline`, or GORO_NO_CASE.
+    int64_t deadline; // 0 for at once.
+};
+
+// A time that has already come is a ready case, so it beats a default.
+GORO_INLINE struct fallback find_fallback(const go_case *cases, size_t count) {
+    struct fallback timed = {GORO_NO_CASE, GORO_NEVER}, otherwise = {GORO_NO_CASE, 0};
+    int64_t now = 0;
+    for (size_t i = 0; i < count; i++) {
+        int kind = cases[i].kind;
+        if (kind == GO_CASE_DEFAULT && otherwise.index == GORO_NO_CASE)
+            otherwise.index = (int)i;
+        if (kind != GO_CASE_TIMEOUT && kind != GO_CASE_DEADLINE)
+            continue;
+        now = now ? now : goro_now();
+        int64_t time = cases[i].as.time, when = kind == GO_CASE_TIMEOUT ? goro_time_after(now, time) : time;
+        if (timed.index == GORO_NO_CASE || when < timed.deadline)
+            timed = (struct fallback){(int)i, when <= now ? 0 : when};
+    }
+    return otherwise.index != GORO_NO_CASE && timed.deadline ? otherwise : timed;
+}
+
+// Called holding all the locks. Returns outside the runtime.
+GORO_INLINE struct goro_choice wait_for_any(struct goro_machine *m, go_case *cases, size_t count,
+                                            struct slot *slots, size_t locked, struct fallback fallback,
+                                            bool watchful) {
+    struct goro_goroutine *g = goro_wait_begin(m, GORO_WAIT_SELECT);
+    size_t waiters = 0;
+    if (watchful)
+        goro_announce_queueing(NULL);
+    for (size_t i = 0; i < count; i++) {
+        if (goro_case_channel(&cases[i])) {
+            goro_channel_visit(cases[i].object, queue_of(&cases[i]), &slots[i].waiter, g,
+                               goro_case_element(&cases[i]));
+            waiters++;
+        }
+    }
+    unlock_all(m, slots, locked);
+    if (fallback.index != GORO_NO_CASE)
+        goro_wait_set_deadline(m, fallback.deadline);
+    else if (waiters == 0)
+        store_relaxed(&g->wait_reason, GORO_WAIT_FOREVER);
+
+    struct goro_choice choice = {fallback.index, goro_park(m)};
+    void *winner = load_relaxed(&g->winner);
+    m = goro_enter();
+    if (fallback.index != GORO_NO_CASE)
+        goro_timer_stop(m, &g->timer);
+    for (size_t i = 0; i < count; i++) {
+        if (winner == &slots[i].waiter)
+            choice.index = (int)i;
+        else if (goro_case_channel(&cases[i]))
+            goro_channel_withdraw(m, cases[i].object, queue_of(&cases[i]), &slots[i].waiter);
+    }
+    goro_leave(m);
+    return choice;
+}
+
+// Returns outside the runtime.
+GORO_INLINE struct goro_choice choose_under_locks(struct goro_machine *m, go_case *cases, size_t count,
+                                                  struct slot *slots, struct fallback fallback,
+                                                  bool watchful) {
+    size_t locked = lock_all(m, cases, count, slots);
+    struct goro_choice choice = {fallback.index, GORO_WOULD_BLOCK};
+    struct goro_goroutine *woken = NULL;
+    // An attempt fails only over waiters whose waits are over, and it removes them.
+    for (int index; choice.outcome == GORO_WOULD_BLOCK &&
+                    (index = goro_draw_ready(m, cases, count, &(unsigned){0})) != GORO_NO_CASE;)
+        if ((choice.outcome = goro_attempt_locked(&cases[index], &woken, watchful)) != GORO_WOULD_BLOCK)
+            choice.index = index;
+    if (choice.outcome == GORO_WOULD_BLOCK && fallback.deadline)
+        return wait_for_any(m, cases, count, slots, locked, fallback, watchful);
+    if (choice.outcome == GORO_CLOSED)
+        choice.outcome = goro_channel_error(cases[choice.index].object);
+    unlock_all(m, slots, locked);
+    if (woken)
+        goro_wake(m, woken, GORO_TRANSFERRED);
+    goro_leave(m);
+    return choice;
+}
+
+// Contexts only ever become ready. So if one other channel is not ready, and then none of them is, that held
+// at an instant, and a loop that polls a shared context writes nothing to it.
+static bool is_surely_not_ready(const go_case *cases, size_t count) {
+    const go_case *other = NULL;
+    for (size_t i = 0; i < count; i++) {
+        if (goro_case_channel(&cases[i]) && !goro_case_channel(&cases[i])->closes_only) {
+            if (other)
+                return false;
+            other = &cases[i];
+        }
+    }
+    if (other && (other->kind == GO_CASE_RECV ? goro_channel_can_get : goro_channel_can_put)(other->object))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        if (&cases[i] != other && goro_channel_error(goro_case_channel(&cases[i])))
+            return false;
+    return true;
+}
+
+// A checker comes this way too, which keeps its hooks out of the usual one.
+static GORO_NOINLINE struct goro_choice choose_among_many(struct goro_machine *m, go_case *cases,
+                                                          size_t count, struct fallback fallback) {
+    goro_leave(m);
+    struct slot *slots = goro_allocate_for_cases(count, sizeof *slots);
+    struct goro_choice choice = choose_under_locks(goro_enter(), cases, count, slots, fallback, true);
+    goro_free_for_cases(slots);
+    return choice;
+}
+
+// Each return between the park and the user's code is mispredicted, so the usual wait is all in this frame.
+int goro_select_slowly(struct goro_machine *m, go_case *cases, size_t count, int *outcome) {
+    struct fallback fallback = find_fallback(cases, count);
+    struct goro_choice choice = {fallback.index, GORO_WOULD_BLOCK};
+    for (size_t i = 0; fallback.deadline == 0 && i < count; i++)
+        goro_channel_catch_up(m, goro_case_channel(&cases[i]));
+    if (fallback.index != GORO_NO_CASE && fallback.deadline)
+        goro_ensure_started(m);
+
+    if (fallback.deadline == 0 && is_surely_not_ready(cases, count)) {
+        goro_leave(m);
+    } else if (likely(count <= GORO_MAX_CASES_ON_STACK && !goro_observing(GORO_OBSERVE_MEMORY))) {
+        struct slot slots[count + 1];
+        choice = choose_under_locks(m, cases, count, slots, fallback, false);
+    } else {
+        choice = choose_among_many(m, cases, count, fallback);
+    }
+    if (outcome)
+        *outcome = choice.outcome;
+    return outcome ? choice.index : goro_report_choice(cases, choice).index;
+}

@@ -1,0 +1,319 @@
+// The tree of contexts. Nothing here recurses, and no two of its locks are ever held at once.
+//
+// Families. A child belongs to one of its parent's families from birth to its last release. A parent that
+// several Ps derive from gets a family for each, so a child's whole life writes to nothing that they share.
+//
+// Lifetime. `references` counts users, and children are counted only in their families. When the last user
+// goes, the context is orphaned: each family that has members takes a reference, until it has none. So a
+// context ends only when it has no children.
+//
+// Cancelling closes a context's channel, then works through the `to_cancel` list of each family, depth first.
+// A new child checks the channel under its family's lock, so it is either found or born done. A child leaves
+// the list only when its whole subtree is done. Cancellations that meet therefore help each other instead of
+// waiting, and an empty list means that there is nothing left to do below.
+//
+// A tree can be any size, so long walks go in stints. Between two, a walk holds only pins or a reference, and
+// can be preempted. A deadline fires on the scheduler, which makes one stint and leaves the rest to a
+// goroutine.
+#include "context/tree.h"
+
+#include "os/errors.h"
+#include "sched/goroutine.h"
+#include "sched/pool.h"
+#include "sched/timer.h"
+
+#include <goro/call.h>
+
+#include <errno.h>
+#include <string.h>
+
+enum {
+    CHANGES_BEFORE_SPLITTING = GORO_CHECKED ? 2 : 8,
+    STEPS_IN_A_STINT = 1024,
+    TABLE_SIZE = GORO_POOL_MAX_SIZE / sizeof(void *),
+};
+
+// By goro_bias.user. An entry is stored once, with release, under the lock of the context's first family.
+struct goro_family_table {
+    _Atomic(struct goro_family *) of_user[TABLE_SIZE];
+};
+
+static void init_family(struct goro_machine *m, struct goro_family *family) {
+    goro_lock_init(m, &family->lock);
+    atomic_init(&family->to_cancel.first, NULL);
+    family->members = 0;
+    family->holds_parent = false;
+    atomic_init(&family->next, NULL);
+}
+
+static struct goro_family *next_family(struct goro_family *family) {
+    return load_acquire(&family->next); // Pairs with the store in add_family.
+}
+
+struct go_ctx *goro_context_create(struct goro_machine *m, size_t size) {
+    struct go_ctx *ctx = goro_allocate(m, size);
+    if (unlikely(!ctx))
+        return NULL;
+    goro_channel_init(m, &ctx->channel, size, sizeof(char), 0, NULL);
+    ctx->done = NULL;
+    ctx->parent = NULL;
+    ctx->bindings = NULL;
+    ctx->has_deadline = ctx->has_timer = ctx->orphaned = false;
+    atomic_init(&ctx->has_had_children, false);
+    atomic_init(&ctx->pins, 1);
+    atomic_init(&ctx->references, 1);
+    ctx->sibling.next = NULL;
+    init_family(m, &ctx->children);
+    ctx->last_user = m->bias->user;
+    ctx->changes_of_user = 0;
+    atomic_init(&ctx->families, NULL);
+    return ctx;
+}
+
+// The caller has a reference, or holds the lock of its family or of the timer wheel, through which its end
+// must pass.
+static void pin(struct go_ctx *ctx) {
+    atomic_fetch_add_explicit(&ctx->pins, 1, memory_order_relaxed);
+}
+
+static GORO_NOINLINE void free_families(struct goro_machine *m, struct go_ctx *ctx) {
+    for (struct goro_family *family = next_family(&ctx->children), *next; family; family = next) {
+        next = next_family(family);
+        goro_free(m, family, sizeof *family);
+    }
+    goro_free(m, load_relaxed(&ctx->families), sizeof(struct goro_family_table));
+}
+
+static void unpin(struct goro_machine *m, struct go_ctx *ctx) {
+    // With one pin left the context has ended, and nothing can pin it again.
+    if (load_acquire(&ctx->pins) != 1 && atomic_fetch_sub_explicit(&ctx->pins, 1, memory_order_acq_rel) != 1)
+        return;
+    if (unlikely(load_relaxed(&ctx->families)))
+        free_families(m, ctx);
+    goro_channel_release(m, &ctx->channel);
+}
+
+// Makes `ctx` itself done. A value's context has nothing to close, as it shares an ancestor's channel.
+static void close_one(struct goro_machine *m, struct go_ctx *ctx, int error) {
+    if (ctx->done == &ctx->channel && !goro_channel_error(ctx->done) &&
+        goro_channel_close(m, ctx->done, error) && ctx->has_timer)
+        goro_timer_stop(m, &ctx->timer);
+}
+
+// The first child left to cancel in `family` or a later one, pinned; or NULL.
+static struct go_ctx *next_to_cancel(struct goro_machine *m, struct goro_family *family) {
+    for (; family; family = next_family(family)) {
+        goro_lock(m, &family->lock);
+        struct goro_link *link = goro_list_first(&family->to_cancel);
+        struct go_ctx *child = link ? container_of(link, struct go_ctx, sibling) : NULL;
+        if (child)
+            pin(child);
+        goro_unlock(m, &family->lock);
+        if (child)
+            return child;
+    }
+    return NULL;
+}
+
+// Under the lock of its family.
+static void strike_off(struct go_ctx *child) {
+    if (goro_linked(&child->sibling))
+        goro_list_remove(&child->family->to_cancel, &child->sibling);
+}
+
+// One stint below `root`, which is closed. Gives where the next must start, or NULL if nothing is left. Every
+// context on the path from `root` down to `at` is pinned.
+static struct go_ctx *cancel_for_a_stint(struct goro_machine *m, struct go_ctx *root, struct go_ctx *at) {
+    struct goro_family *family = &at->children;
+    for (int steps = 0; steps < STEPS_IN_A_STINT; steps++) {
+        struct go_ctx *child = next_to_cancel(m, family);
+        if (child) {
+            close_one(m, child, goro_context_error(at));
+            at = child;
+            family = &child->children;
+        } else if (at == root) {
+            return NULL;
+        } else {
+            struct go_ctx *finished = at;
+            at = finished->parent;
+            family = finished->family;
+            goro_lock(m, &family->lock);
+            strike_off(finished);
+            goro_unlock(m, &family->lock);
+            unpin(m, finished);
+        }
+    }
+    return at;
+}
+
+// The caller keeps its thread, and so `m`.
+static GORO_COLD void allow_preemption(struct goro_machine *m) {
+    goro_leave(m);
+    goro_enter();
+}
+
+// Makes the remaining stints, and unpins `root`.
+static void finish_cancelling(struct goro_machine *m, struct go_ctx *root, struct go_ctx *at) {
+    while (unlikely(at = cancel_for_a_stint(m, root, at)))
+        allow_preemption(m);
+    unpin(m, root);
+}
+
+// Whoever sees it done may make the last release while this is still at work.
+void goro_context_cancel(struct goro_machine *m, struct go_ctx *ctx, int error) {
+    pin(ctx);
+    close_one(m, ctx, error);
+    finish_cancelling(m, ctx, ctx);
+}
+
+static void finish_expiring(struct go_ctx *root, struct go_ctx *at) {
+    struct goro_machine *m = goro_enter();
+    finish_cancelling(m, root, at);
+    goro_leave(m);
+}
+
+static GORO_NOINLINE int start_goroutine(struct goro_machine *m, const go_call *call) {
+    return goro_spawn(m, &(struct goro_spawn){.call = call, .site = __builtin_return_address(0)});
+}
+
+static GORO_COLD bool leave_to_goroutine(struct goro_machine *m, struct go_ctx *root, struct go_ctx *at) {
+    return GORO_APPLY(start_goroutine, (m), finish_expiring, root, at) == 0;
+}
+
+static bool claim_deadline(struct goro_timer *timer) {
+    pin(container_of(timer, struct go_ctx, timer));
+    return true;
+}
+
+static void fire_deadline(struct goro_machine *m, struct goro_timer *timer, int64_t when) {
+    (void)when;
+    struct go_ctx *ctx = container_of(timer, struct go_ctx, timer);
+    goro_race_acquire(timer);
+    close_one(m, ctx, -ETIMEDOUT);
+    for (struct go_ctx *at = ctx; (at = cancel_for_a_stint(m, ctx, at));)
+        if (leave_to_goroutine(m, ctx, at)) // Without memory for one, the work goes on here.
+            return;
+    unpin(m, ctx);
+}
+
+// Only the one call that closes the channel stops the timer, so starting and stopping need no lock.
+void goro_context_start_timer(struct goro_machine *m, struct go_ctx *ctx) {
+    static const struct goro_timer_class deadline_class = {claim_deadline, fire_deadline};
+    ctx->has_timer = true;
+    ctx->timer = (struct goro_timer){0};
+    goro_race_release(&ctx->timer);
+    goro_timer_start(m, &ctx->timer, &deadline_class, goro_min(ctx->deadline, GORO_NEVER - 1));
+}
+
+// Without memory, the parent stays as it is.
+static GORO_COLD void split_families(struct goro_machine *m, struct go_ctx *parent) {
+    struct goro_family_table *table = goro_allocate(m, sizeof *table), *none = NULL;
+    if (!table)
+        return;
+    memset(table, 0, sizeof *table);
+    if (!atomic_compare_exchange_strong(&parent->families, &none, table))
+        goro_free(m, table, sizeof *table);
+}
+
+static GORO_COLD struct goro_family *add_family(struct goro_machine *m, struct go_ctx *parent,
+                                                _Atomic(struct goro_family *) *entry) {
+    struct goro_family *first = &parent->children, *added = goro_allocate(m, sizeof *added);
+    if (!added)
+        return first;
+    init_family(m, added);
+    goro_lock(m, &first->lock);
+    struct goro_family *existing = load_relaxed(entry);
+    if (!existing) {
+        added->holds_parent = first->holds_parent;
+        atomic_init(&added->next, next_family(first));
+        store_release(&first->next, added);
+        store_release(entry, added);
+    }
+    goro_unlock(m, &first->lock);
+    if (!existing)
+        return added;
+    goro_free(m, added, sizeof *added);
+    return existing;
+}
+
+static struct goro_family *family_for(struct goro_machine *m, struct go_ctx *parent) {
+    struct goro_family_table *table = load_acquire(&parent->families);
+    if (!table)
+        return &parent->children;
+    _Atomic(struct goro_family *) *entry = &table->of_user[m->bias->user % TABLE_SIZE];
+    struct goro_family *family = load_acquire(entry);
+    return likely(family) ? family : add_family(m, parent, entry);
+}
+
+// Under the lock of the first family: whether it has passed between Ps often enough to be split.
+static bool is_contested(struct goro_machine *m, struct go_ctx *parent) {
+    if (likely(parent->last_user == m->bias->user))
+        return false;
+    parent->last_user = m->bias->user;
+    return ++parent->changes_of_user >= CHANGES_BEFORE_SPLITTING;
+}
+
+void goro_context_adopt(struct goro_machine *m, struct go_ctx *parent, struct go_ctx *child) {
+    if (!load_relaxed(&parent->has_had_children))
+        store_relaxed(&parent->has_had_children, true); // The caller's release of `parent` orders it.
+    struct goro_family *family = family_for(m, parent);
+    child->parent = parent;
+    child->family = family;
+
+    goro_lock(m, &family->lock);
+    if (family->members++ == 0 && unlikely(family->holds_parent))
+        atomic_fetch_add_explicit(&parent->references, 1, memory_order_relaxed);
+    int error = goro_context_error(parent);
+    if (child->done && parent->done && !error)
+        goro_list_append(&family->to_cancel, &child->sibling);
+    bool contested = family == &parent->children && is_contested(m, parent);
+    goro_unlock(m, &family->lock);
+
+    if (error)
+        close_one(m, child, error);
+    if (unlikely(contested))
+        split_families(m, parent);
+}
+
+// Whether that was the last one. Nobody else can be adding to a count of 1.
+static bool drop_reference(struct go_ctx *ctx) {
+    return load_acquire(&ctx->references) == 1 ||
+           atomic_fetch_sub_explicit(&ctx->references, 1, memory_order_acq_rel) == 1;
+}
+
+// Passes a context that has no users to its children. False if it has none.
+static bool orphan(struct goro_machine *m, struct go_ctx *ctx) {
+    if (!load_relaxed(&ctx->has_had_children) || ctx->orphaned)
+        return false;
+    ctx->orphaned = true;
+    store_relaxed(&ctx->references, 1);
+    for (struct goro_family *family = &ctx->children; family; family = next_family(family)) {
+        goro_lock(m, &family->lock);
+        family->holds_parent = true;
+        if (family->members)
+            atomic_fetch_add_explicit(&ctx->references, 1, memory_order_relaxed);
+        goro_unlock(m, &family->lock);
+    }
+    return !drop_reference(ctx);
+}
+
+// True if that leaves the caller with a reference to the parent, which the family held.
+static bool leave_family(struct goro_machine *m, struct go_ctx *child) {
+    struct goro_family *family = child->family;
+    goro_lock(m, &family->lock);
+    strike_off(child);
+    bool frees_reference = --family->members == 0 && family->holds_parent;
+    goro_unlock(m, &family->lock);
+    return frees_reference;
+}
+
+void goro_context_release(struct goro_machine *m, struct go_ctx *ctx) {
+    for (size_t steps = 1; ctx && drop_reference(ctx) && !orphan(m, ctx); steps++) {
+        close_one(m, ctx, -ECANCELED);
+        struct go_ctx *parent = ctx->parent && leave_family(m, ctx) ? ctx->parent : NULL;
+        unpin(m, ctx);
+        ctx = parent;
+        if (unlikely(steps % STEPS_IN_A_STINT == 0))
+            allow_preemption(m);
+    }
+}
