@@ -1,0 +1,235 @@
+#include "io/fd.h"
+
+#include "io/system.h"
+#include "sched/poller.h"
+#include "sched/pool.h"
+#include "sched/runtime.h"
+
+#include <goro/panic.h>
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct goro_socket_file {
+    dev_t device;
+    ino_t inode;
+    char path[];
+};
+
+int goro_fd_new(go_fd **out, int number, struct goro_fd_traits traits) {
+    struct goro_watch *watch = goro_watch_of(number);
+    if (!watch)
+        return -ENOMEM;
+    struct goro_machine *m = goro_enter_started();
+    go_fd *fd = goro_allocate(m, sizeof *fd);
+    if (fd) {
+        *fd = (go_fd){.watch = watch, .number = number, .traits = traits, .holds = 1, .references = 1};
+        goro_watch_own(m, watch);
+        // By its first wait there may be no descriptor left to open a share with.
+        if (traits.kind != GORO_FD_FILE)
+            goro_poller_choose(m, &(struct goro_poller *){NULL});
+    }
+    goro_leave(m);
+    *out = fd;
+    return fd ? 0 : -ENOMEM;
+}
+
+static int socket_option(int number, int name) {
+    int value = 0;
+    goro_system(getsockopt(number, SOL_SOCKET, name, &value, &(socklen_t){sizeof value}));
+    return value;
+}
+
+static enum goro_fd_kind kind_of(int number, mode_t mode) {
+    if (S_ISREG(mode) || S_ISDIR(mode) || S_ISBLK(mode))
+        return GORO_FD_FILE;
+    if (S_ISFIFO(mode))
+        return GORO_FD_PIPE;
+    if (!S_ISSOCK(mode))
+        return GORO_FD_DEVICE;
+    if (socket_option(number, SO_TYPE) != SOCK_STREAM)
+        return GORO_FD_MESSAGES;
+    return socket_option(number, SO_PROTOCOL) == IPPROTO_TCP ? GORO_FD_TCP : GORO_FD_STREAM;
+}
+
+int go_fd_adopt(go_fd **out, int raw_fd) {
+    *out = NULL;
+    struct stat status;
+    int flags = goro_system(fcntl(raw_fd, F_GETFL));
+    int error = flags < 0 ? flags : goro_system(fstat(raw_fd, &status));
+    if (error)
+        return error;
+    struct goro_watch *watch = goro_watch_of(raw_fd);
+    if (watch && load_relaxed(&watch->owned))
+        return -EEXIST;
+
+    struct goro_fd_traits traits = {.kind = kind_of(raw_fd, status.st_mode),
+                                    .blocking = !(flags & O_NONBLOCK)};
+    if ((flags & O_ACCMODE) != O_RDWR)
+        traits.refused = (flags & O_ACCMODE) == O_RDONLY ? GORO_WRITABLE : GORO_READABLE;
+    // Every call on a socket but accept can be told not to wait.
+    bool never_waits =
+        !traits.blocking || (S_ISSOCK(status.st_mode) && !socket_option(raw_fd, SO_ACCEPTCONN));
+    traits.calls_block = traits.kind == GORO_FD_FILE || !never_waits;
+    error = goro_fd_new(out, raw_fd, traits);
+    if (!error && traits.kind == GORO_FD_TCP)
+        goro_system(getpeername(raw_fd, &(*out)->peer.any, &(socklen_t){sizeof(*out)->peer}));
+    return error;
+}
+
+int go_fd_raw(go_fd *fd) {
+    if (!fd)
+        return -EINVAL;
+    return goro_fd_closed(fd) ? -EBADF : fd->number;
+}
+
+int goro_fd_own_path(go_fd *fd, const char *path) {
+    struct stat status;
+    if (goro_system(lstat(path, &status)) < 0)
+        return 0;
+    size_t size = strlen(path) + 1;
+    fd->file = goro_malloc(sizeof *fd->file + size);
+    if (!fd->file) {
+        goro_system(unlink(path));
+        return -ENOMEM;
+    }
+    *fd->file = (struct goro_socket_file){status.st_dev, status.st_ino};
+    memcpy(fd->file->path, path, size);
+    return 0;
+}
+
+// By now the path may name a successor's socket, or lie in another working directory.
+static void remove_socket_file(struct goro_socket_file *file) {
+    struct stat status;
+    if (goro_system(lstat(file->path, &status)) == 0 && status.st_dev == file->device &&
+        status.st_ino == file->inode)
+        goro_system(unlink(file->path));
+    free(file);
+}
+
+int goro_fd_begin_use(go_fd *fd) {
+    if (unlikely(!fd))
+        return -EINVAL;
+    uint32_t uses = load_relaxed(&fd->uses);
+    do {
+        if (unlikely(uses & GORO_FD_CLOSED))
+            return -EBADF;
+    } while (!atomic_compare_exchange_weak(&fd->uses, &uses, uses + 1));
+    return 0;
+}
+
+int goro_fd_end_use(go_fd *fd) {
+    int number = fd->number;
+    goro_race_release(&fd->uses);
+    if (likely(atomic_fetch_sub(&fd->uses, 1) != (GORO_FD_CLOSED | 1)))
+        return 0;
+    goro_race_acquire(&fd->uses);
+    return goro_close(number);
+}
+
+// Sends the calls of one side back to look at the handle again. The caller holds the lock.
+static unsigned disturb(go_fd *fd, unsigned direction, struct goro_list *claimed) {
+    struct goro_side *side = goro_fd_side(fd, direction);
+    goro_claim_all(&side->queue, claimed);
+    return side->taken ? direction : 0;
+}
+
+int go_fd_close(go_fd *fd) {
+    int error = goro_fd_begin_use(fd);
+    if (error)
+        return error;
+    goro_fd_hold(fd); // A call that this wakes may make the last release.
+    if (atomic_fetch_or(&fd->uses, GORO_FD_CLOSED) & GORO_FD_CLOSED) {
+        goro_fd_end_use(fd);
+        goro_fd_drop(fd);
+        return -EBADF;
+    }
+    if (fd->file)
+        remove_socket_file(fd->file);
+
+    struct goro_list claimed = {};
+    struct goro_machine *m = goro_enter();
+    goro_lock(m, &fd->lock);
+    disturb(fd, GORO_READABLE, &claimed);
+    disturb(fd, GORO_WRITABLE, &claimed);
+    goro_unlock(m, &fd->lock);
+    goro_wake_all(m, &claimed, -EAGAIN);
+    goro_watch_disown(m, fd->watch, fd->number);
+    goro_leave(m);
+
+    // The caller may bind the same port next, so see out the system calls that are about to return.
+    for (unsigned round = 0; !fd->traits.calls_block && load_acquire(&fd->uses) != (GORO_FD_CLOSED | 1);)
+        goro_backoff(&round);
+    error = goro_fd_end_use(fd);
+    goro_fd_drop(fd);
+    return error;
+}
+
+void goro_fd_drop(go_fd *fd) {
+    goro_race_release(&fd->holds);
+    if (likely(atomic_fetch_sub_explicit(&fd->holds, 1, memory_order_acq_rel) != 1))
+        return;
+    goro_race_acquire(&fd->holds);
+    struct goro_machine *m = goro_enter();
+    goro_free(m, fd, sizeof *fd);
+    goro_leave(m);
+}
+
+go_fd *go_fd_retain(go_fd *fd) {
+    if (fd)
+        atomic_fetch_add_explicit(&fd->references, 1, memory_order_relaxed);
+    return fd;
+}
+
+void go_fd_release(go_fd *fd) {
+    if (!fd)
+        return;
+    goro_race_release(&fd->references);
+    long references = atomic_fetch_sub_explicit(&fd->references, 1, memory_order_acq_rel);
+    if (unlikely(references < 1))
+        go_panic("release of released go_fd");
+    if (references == 1) {
+        goro_race_acquire(&fd->references);
+        go_fd_close(fd);
+        goro_fd_drop(fd);
+    }
+}
+
+static int set_deadlines(go_fd *fd, unsigned directions, go_time deadline) {
+    int error = go_fd_raw(fd);
+    if (error < 0)
+        return error;
+    struct goro_watch *watch = fd->watch; // Once it is unlocked, the handle may be gone.
+    struct goro_list claimed = {};
+    unsigned under_way = 0;
+    struct goro_machine *m = goro_enter();
+    goro_lock(m, &fd->lock);
+    for (unsigned direction = GORO_READABLE; direction <= GORO_WRITABLE; direction <<= 1) {
+        if (directions & direction) {
+            store_relaxed(&goro_fd_side(fd, direction)->deadline, goro_min(deadline, GORO_NEVER - 1));
+            under_way |= disturb(fd, direction, &claimed);
+        }
+    }
+    goro_unlock(m, &fd->lock);
+    if (under_way)
+        goro_watch_notify(m, watch, under_way);
+    if (!goro_list_empty(&claimed))
+        goro_wake_all(m, &claimed, -EAGAIN);
+    goro_leave(m);
+    return 0;
+}
+
+int go_set_deadline(go_fd *fd, go_time deadline) {
+    return set_deadlines(fd, GORO_READABLE | GORO_WRITABLE, deadline);
+}
+
+int go_set_read_deadline(go_fd *fd, go_time deadline) {
+    return set_deadlines(fd, GORO_READABLE, deadline);
+}
+
+int go_set_write_deadline(go_fd *fd, go_time deadline) {
+    return set_deadlines(fd, GORO_WRITABLE, deadline);
+}

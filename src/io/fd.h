@@ -1,0 +1,109 @@
+// A go_fd, and the three counts that keep its parts alive.
+//
+//   references  The program's. The last one closes the handle.
+//   holds       Keep the memory: one for all the references, and one for each call under way.
+//   uses        Keep the number: one around each system call, and never across a park. None begins once the
+//               handle is closed, and the last to end closes the descriptor.
+//
+// So a closed handle wakes its waiters and gives its number back at once, yet no system call can reach the
+// number's next owner.
+#pragma once
+
+#include "sched/watch.h"
+
+#include <goro/io.h>
+
+#include <netinet/in.h>
+
+enum goro_fd_kind {
+    GORO_FD_FILE,     // Always ready, as far as the kernel will say.
+    GORO_FD_PIPE,     // Its writes raise SIGPIPE.
+    GORO_FD_DEVICE,   // A terminal, an eventfd and so on.
+    GORO_FD_STREAM,   // A stream socket other than TCP.
+    GORO_FD_TCP,      // The one kind whose short read shows that nothing is left.
+    GORO_FD_MESSAGES, // A socket that keeps the bounds of messages.
+};
+
+struct goro_fd_traits {
+    uint8_t kind;
+    uint8_t refused;  // GORO_READABLE or GORO_WRITABLE, if it is not open for that.
+    bool blocking;    // It lacks O_NONBLOCK.
+    bool calls_block; // A thread may stay in a system call on it.
+    bool tuned;       // The library made it, and chooses its options. Connections inherit a listener's.
+};
+
+// The reading or the writing half.
+struct goro_side {
+    // Under the handle's lock.
+    struct goro_list queue; // Calls that wait for their turn.
+    _Atomic(go_time) deadline;
+    bool taken;
+
+    // Written by the call whose turn it is.
+    bool drained;      // The last attempt took all there was.
+    uint32_t edges;    // The watch's count before that attempt.
+    _Atomic(int) kept; // Why the last call was cut short: an error, GORO_KEPT_END or 0.
+};
+
+enum { GORO_KEPT_END = 1 };
+
+union goro_ip_address {
+    struct sockaddr any;
+    struct sockaddr_in v4;
+    struct sockaddr_in6 v6;
+};
+
+struct go_fd {
+    struct goro_lock lock;
+    struct goro_watch *watch; // Its waits, which go_fd_close and a new deadline end by counting an edge.
+    int number;
+    struct goro_fd_traits traits;
+    _Atomic(uint32_t) uses; // With GORO_FD_CLOSED.
+    _Atomic(uint32_t) holds;
+    _Atomic(long) references;
+
+    struct goro_side reading, writing;
+    bool filled, counts_input;     // The reader's, on TCP: its last read filled the buffer; TCP_INQ is on.
+    _Atomic(uint32_t) streak;      // System calls since one of them had to wait.
+    _Atomic(uint32_t) write_phase; // Odd from before a write's system call until its error is in `broken`.
+    _Atomic(int) broken;           // What ended the connection. The kernel tells only one call.
+
+    union goro_ip_address peer;    // AF_UNSPEC unless it is a connection over IP.
+    struct goro_socket_file *file; // What a Unix listener removes when it closes.
+};
+
+#define GORO_FD_CLOSED (1U << 31)
+
+// Wraps `number`, which stays the caller's on failure. 0 or -ENOMEM.
+int goro_fd_new(go_fd **out, int number, struct goro_fd_traits traits);
+
+// Notes the path that a Unix listener has just bound. 0 or -ENOMEM.
+int goro_fd_own_path(go_fd *fd, const char *path);
+
+GORO_INLINE bool goro_fd_closed(go_fd *fd) {
+    return load_acquire(&fd->uses) & GORO_FD_CLOSED;
+}
+
+GORO_INLINE bool goro_fd_is_socket(const go_fd *fd) {
+    return fd->traits.kind >= GORO_FD_STREAM;
+}
+
+GORO_INLINE bool goro_fd_is_connection(const go_fd *fd) {
+    return fd->traits.kind == GORO_FD_STREAM || fd->traits.kind == GORO_FD_TCP;
+}
+
+GORO_INLINE struct goro_side *goro_fd_side(go_fd *fd, unsigned direction) {
+    return direction == GORO_READABLE ? &fd->reading : &fd->writing;
+}
+
+// These are called outside the runtime.
+
+GORO_INLINE void goro_fd_hold(go_fd *fd) {
+    atomic_fetch_add_explicit(&fd->holds, 1, memory_order_relaxed);
+}
+void goro_fd_drop(go_fd *fd);
+
+// 0, after which the number is the handle's until goro_fd_end_use; -EBADF; or -EINVAL for NULL. Ending the
+// last use of a closed handle gives the result of close(2).
+int goro_fd_begin_use(go_fd *fd);
+int goro_fd_end_use(go_fd *fd);

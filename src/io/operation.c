@@ -1,0 +1,227 @@
+#include "io/operation.h"
+
+#include "chan/wait.h"
+#include "sched/goroutine.h"
+#include "sched/poller.h"
+#include "sched/runtime.h"
+#include "sched/timer.h"
+
+#include <goro/goroutine.h>
+
+// A peer that is always ready gets this many system calls before other goroutines have a turn. Each
+// STREAK_BYTES moved counts as one more, which also keeps a bulk sender from running far ahead of its reader.
+enum { STREAK_LIMIT = 32, STREAK_BYTES = 4 << 10 };
+
+const char goro_written_bytes;
+
+static struct goro_side *side_of(struct goro_operation *operation) {
+    return goro_fd_side(operation->fd, operation->wish.events);
+}
+
+int goro_operation_interruption(struct goro_operation *operation) {
+    if (unlikely(goro_fd_closed(operation->fd)))
+        return -EBADF;
+    go_time deadline = load_relaxed(&side_of(operation)->deadline);
+    if (deadline && goro_now() >= deadline) {
+        operation->expired = true;
+        return -ETIMEDOUT;
+    }
+    return goro_done_error(operation->wish.done);
+}
+
+// A context may have its last release while a call waits on it, and the call looks at it again afterwards.
+static void retain_done(struct goro_wish *wish) {
+    if (!wish->retained)
+        goro_done_retain(wish->done);
+    wish->retained = true;
+}
+
+void goro_wish_end(struct goro_wish *wish) {
+    if (wish->retained)
+        goro_done_release(wish->done);
+}
+
+// Releases the handle's lock and leaves the runtime. 0 with the turn, or an error, or -EAGAIN to try again.
+static GORO_COLD int await_turn(struct goro_machine *m, struct goro_operation *operation) {
+    struct goro_side *side = side_of(operation);
+    int error = goro_operation_interruption(operation);
+    if (error) {
+        goro_unlock(m, &operation->fd->lock);
+        goro_leave(m);
+        return error;
+    }
+    struct goro_wait wait = {.lock = &operation->fd->lock,
+                             .queue = &side->queue,
+                             .reason = GORO_WAIT_IO,
+                             .done = operation->wish.done,
+                             .deadline = load_relaxed(&side->deadline)};
+    return goro_wait(m, &wait) == 0 ? 0 : -EAGAIN;
+}
+
+static int take_turn(struct goro_operation *operation) {
+    struct goro_side *side = side_of(operation);
+    int result;
+    do {
+        struct goro_machine *m = goro_enter_blocking();
+        goro_ensure_started(m);
+        goro_lock(m, &operation->fd->lock);
+        if (likely(!side->taken)) {
+            side->taken = true;
+            goro_unlock(m, &operation->fd->lock);
+            goro_leave(m);
+            return 0;
+        }
+        retain_done(&operation->wish);
+        result = await_turn(m, operation);
+    } while (result == -EAGAIN);
+    return result;
+}
+
+int goro_operation_begin(struct goro_operation *operation, go_fd *fd, unsigned direction,
+                         struct goro_channel *done) {
+    if (unlikely(!fd))
+        return -EINVAL;
+    *operation = (struct goro_operation){.fd = fd, .wish = {fd->watch, fd->number, direction, done, false}};
+    if (unlikely(goro_fd_closed(fd))) // After a shutdown its watch may be gone.
+        return -EBADF;
+    goro_fd_hold(fd);
+    int result = take_turn(operation);
+    if (unlikely(result)) {
+        goro_fd_drop(fd);
+        goro_wish_end(&operation->wish);
+        return result;
+    }
+    struct goro_side *side = side_of(operation);
+    if (likely(!load_relaxed(&side->kept) && !(fd->traits.refused & direction)))
+        return 0;
+    result = atomic_exchange(&side->kept, 0);
+    if (!result || goro_fd_closed(fd))
+        result = -EBADF;
+    goro_operation_end(operation);
+    return result;
+}
+
+void goro_operation_end(struct goro_operation *operation) {
+    go_fd *fd = operation->fd;
+    struct goro_side *side = side_of(operation);
+    struct goro_machine *m = goro_enter();
+    goro_lock(m, &fd->lock);
+    struct goro_waiter *next = goro_claim_next(&side->queue);
+    side->taken = next != NULL;
+    goro_unlock(m, &fd->lock);
+    if (unlikely(next))
+        goro_wake(m, next->goroutine, 0);
+    goro_leave(m);
+    goro_fd_drop(fd);
+    goro_wish_end(&operation->wish);
+}
+
+int goro_await_edge(struct goro_wish *wish, uint32_t edges, go_time deadline) {
+    struct goro_watch *watch = wish->watch;
+    struct goro_poller *poller;
+    struct goro_machine *m = goro_enter_started();
+    retain_done(wish);
+    goro_lock_outer(m, &watch->lock);
+    int error = goro_watch_prepare(m, watch, wish->number, wish->events, edges, &poller);
+    if (unlikely(error)) {
+        goro_unlock(m, &watch->lock);
+        goro_leave(m);
+        return error == -EAGAIN ? 0 : error;
+    }
+    struct goro_wait wait = {.lock = &watch->lock,
+                             .queue = &watch->waiters,
+                             .reason = GORO_WAIT_IO,
+                             .data = &wish->events,
+                             .done = wish->done,
+                             .deadline = deadline};
+    error = goro_wait(m, &wait);
+    goro_poller_remove_waiter(poller);
+    return error == -EBADF ? error : 0;
+}
+
+// The kernel reports a broken connection to one call, after which reads see what looks like a clean end.
+static bool breaks_connection(ssize_t result) {
+    return result == -ECONNRESET || result == -ETIMEDOUT || result == -ECONNABORTED ||
+           result == -ECONNREFUSED || result == -EHOSTUNREACH || result == -ENETUNREACH;
+}
+
+static void stay_fair(go_fd *fd) {
+    if (likely(load_relaxed(&fd->streak) < STREAK_LIMIT))
+        return;
+    store_relaxed(&fd->streak, 0);
+    if (goro_on_goroutine())
+        go_yield();
+}
+
+// Waits until the side may have something to give or take.
+static int await_chance(struct goro_operation *operation) {
+    go_fd *fd = operation->fd;
+    struct goro_side *side = side_of(operation);
+    for (;;) {
+        // Whoever closes the handle or moves its deadline counts an edge afterwards, so read the count first.
+        uint32_t edges = goro_watch_edges(fd->watch, operation->wish.events);
+        int error = goro_operation_interruption(operation);
+        if (unlikely(error))
+            return error;
+        if (!(side->drained || operation->must_wait) || side->edges != edges) {
+            side->edges = edges;
+            return 0;
+        }
+        goro_racy_point();
+        store_relaxed(&fd->streak, 0);
+        error = goro_await_edge(&operation->wish, edges, load_relaxed(&side->deadline));
+        if (unlikely(error))
+            return error;
+    }
+}
+
+int goro_attempt_begin(struct goro_operation *operation) {
+    go_fd *fd = operation->fd;
+    stay_fair(fd);
+    int error = await_chance(operation);
+    if (unlikely(error || (error = goro_fd_begin_use(fd))))
+        return error;
+    if (operation->wish.events == GORO_WRITABLE) {
+        goro_race_release(&goro_written_bytes);
+        // The kernel's lock on the socket orders this before an error is taken.
+        add_relaxed(&fd->write_phase, 1);
+    }
+    operation->drained = false;
+    return 0;
+}
+
+void goro_attempt_end(struct goro_operation *operation, ssize_t result) {
+    go_fd *fd = operation->fd;
+    if (unlikely(result < 0) && breaks_connection(result) && goro_fd_is_connection(fd))
+        store_relaxed(&fd->broken, (int)result);
+    if (operation->wish.events == GORO_WRITABLE) // Pairs with the loads in goro_end_of_stream.
+        store_release(&fd->write_phase, load_relaxed(&fd->write_phase) + 1);
+    else if (result >= 0)
+        goro_race_acquire(&goro_written_bytes);
+    goro_fd_end_use(fd);
+    side_of(operation)->drained = operation->drained;
+    operation->must_wait = result == -EAGAIN;
+    add_relaxed(&fd->streak, 1 + (uint32_t)(goro_max(result, 0) / STREAK_BYTES));
+}
+
+void goro_operation_pause(struct goro_operation *operation, go_duration duration) {
+    go_time end = goro_now() + duration, deadline = load_relaxed(&side_of(operation)->deadline);
+    struct goro_wait wait = {.reason = GORO_WAIT_IO,
+                             .done = operation->wish.done,
+                             .deadline = deadline ? goro_min(deadline, end) : end};
+    struct goro_machine *m = goro_enter_started();
+    retain_done(&operation->wish);
+    goro_wait_finish(m, &wait);
+}
+
+void goro_operation_keep(struct goro_operation *operation, int cause) {
+    if (!operation->expired) // The deadline speaks for itself until it is moved.
+        store_relaxed(&side_of(operation)->kept, cause ? cause : GORO_KEPT_END);
+}
+
+int goro_end_of_stream(go_fd *fd) {
+    uint32_t phase = load_acquire(&fd->write_phase);
+    for (unsigned round = 0; phase % 2 && load_acquire(&fd->write_phase) == phase;)
+        goro_backoff(&round);
+    return load_relaxed(&fd->broken);
+}

@@ -1,0 +1,40 @@
+#include "io/system.h"
+
+#include "os/errors.h"
+
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+int goro_close(int number) {
+    GORO_KEEP_ERRNO;
+    return close(number) == 0 || errno == EINTR ? 0 : -errno;
+}
+
+int goro_ready_now(int number, int events) {
+    struct pollfd polled = {.fd = number, .events = (short)events};
+    int result = goro_system(poll(&polled, 1, 0));
+    if (result < 0)
+        return result;
+    return polled.revents & POLLNVAL ? -EBADF : polled.revents;
+}
+
+ssize_t goro_without_sigpipe(ssize_t (*call)(void *argument), void *argument, size_t size) {
+    sigset_t sigpipe, earlier, pending;
+    sigemptyset(&sigpipe);
+    sigaddset(&sigpipe, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &sigpipe, &earlier);
+    bool was_blocked = sigismember(&earlier, SIGPIPE);
+    bool was_pending = was_blocked && sigpending(&pending) == 0 && sigismember(&pending, SIGPIPE);
+
+    ssize_t result = goro_system(call(argument));
+
+    // A reader that leaves in the middle of a write raises it too.
+    if (!was_pending && (result == -EPIPE || (result >= 0 && (size_t)result < size)))
+        goro_system(sigtimedwait(&sigpipe, NULL, &(struct timespec){0}));
+    if (!was_blocked)
+        pthread_sigmask(SIG_UNBLOCK, &sigpipe, NULL);
+    return result;
+}

@@ -1,0 +1,31 @@
+// System calls in src/io are made outside the runtime, between parks, and must leave errno alone.
+#pragma once
+
+#include "base/compiler.h"
+#include "os/memory.h"
+
+#include <goro/base.h>
+
+#include <sys/types.h>
+
+// The result of `call`, or its errno negated. A call that a signal interrupts is repeated.
+#define goro_system(call)                                   \
+    __extension__({                                         \
+        int *errno_ = go_errno_location(), kept_ = *errno_; \
+        __typeof__(call) result_;                           \
+        while ((result_ = (call)) < 0 && *errno_ == EINTR)  \
+            continue;                                       \
+        if (result_ < 0)                                    \
+            result_ = -*errno_;                             \
+        *errno_ = kept_;                                    \
+        result_;                                            \
+    })
+
+// Closes `number`, which is gone whatever the result.
+int goro_close(int number);
+
+// Those of poll(2)'s `events` that `number` has now, with POLLERR and POLLHUP; or a negative error.
+int goro_ready_now(int number, int events);
+
+// Runs a write of `size` bytes for which there is no MSG_NOSIGNAL, and swallows the SIGPIPE that it raises.
+ssize_t goro_without_sigpipe(ssize_t (*call)(void *argument), void *argument, size_t size);
