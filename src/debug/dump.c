@@ -1,0 +1,175 @@
+// Dumps, leak checks and last words.
+//
+// The caller takes the snapshot, which needs no libc lock. Finding names needs several, and a large stack, so
+// a thread of its own, the scribe, writes the text. The holder of such a lock may never let go: it may be the
+// caller, crashed inside malloc. So if the scribe stops using CPU time, the caller leaves it behind with the
+// memory that it uses, and prints bare addresses.
+#include "base/print.h"
+#include "debug/describe.h"
+#include "debug/replay.h"
+#include "debug/service.h"
+#include "debug/shadow.h"
+#include "goro.h"
+#include "os/clock.h"
+#include "os/errors.h"
+#include "os/memory.h"
+#include "sched/caretaker.h"
+#include "sched/goroutine.h"
+#include "sched/hooks.h"
+#include "sched/runtime.h"
+#include "sched/scheduler.h"
+
+#include <unistd.h>
+
+#define STALL (2 * GORO_SECOND)
+
+struct dump {
+    enum goro_style style;
+    struct goro_buffer text;
+    struct goro_thread scribe;
+    _Atomic(clockid_t) scribe_clock; // 0 until it runs.
+    struct goro_bell done;
+    struct goro_snapshot snapshot;
+};
+
+static struct dump *_Atomic last_dump; // Of a process that is ending.
+
+static void *write_text(void *argument) {
+    struct dump *dump = argument;
+    bool is_last = dump == last_dump;
+    clockid_t clock;
+    pthread_getcpuclockid(pthread_self(), &clock);
+    store_relaxed(&dump->scribe_clock, clock);
+    goro_races_ignore_begin();
+    struct goro_symbols *symbols = goro_symbols_open();
+    goro_describe(&dump->text, &dump->snapshot, dump->style, symbols);
+    goro_symbols_close(symbols);
+    goro_races_ignore_end();
+    goro_bell_ring(&dump->done);
+    if (is_last) // Joining it could need malloc's lock, and ThreadSanitizer reports one that ends unjoined.
+        for (;;)
+            pause();
+    return NULL;
+}
+
+static void start_scribe(struct dump *dump) {
+    if (goro_service_thread_create(&dump->scribe, write_text, dump) != 0)
+        goro_bell_ring(&dump->done);
+}
+
+// False if the scribe has stalled.
+static bool wait_for_scribe(struct dump *dump) {
+    int64_t cpu_time = 0, deadline = goro_clock() + STALL;
+    while (!goro_bell_wait(&dump->done, goro_clock() + STALL / 8)) {
+        clockid_t clock = load_relaxed(&dump->scribe_clock);
+        int64_t before = cpu_time;
+        cpu_time = clock ? goro_clock_read(clock) : 0;
+        if (cpu_time != before)
+            deadline = goro_clock() + STALL;
+        if (goro_clock() > deadline)
+            return false;
+    }
+    return true;
+}
+
+static void print(struct dump *dump, bool scribe_finished, int descriptor) {
+    if (scribe_finished && dump->text.length) {
+        goro_text_write(&dump->text, descriptor);
+    } else {
+        struct goro_buffer bare = {0};
+        goro_describe(&bare, &dump->snapshot, dump->style, NULL);
+        goro_text_write(&bare, descriptor);
+        goro_buffer_free(&bare);
+    }
+}
+
+static struct dump *new_dump(enum goro_style style, int descriptor) {
+    struct dump *dump = goro_map(sizeof *dump);
+    if (dump)
+        dump->style = style;
+    else
+        goro_print(descriptor, "goro: there is no memory to describe the goroutines\n");
+    return dump;
+}
+
+static void free_dump(struct dump *dump) {
+    if (load_relaxed(&dump->scribe_clock))
+        goro_thread_join(&dump->scribe);
+    goro_buffer_free(&dump->text);
+    goro_buffer_free(&dump->snapshot.kinds);
+    goro_unmap(dump, sizeof *dump);
+}
+
+// Returns how many goroutines it found.
+static long dump_to(int descriptor, enum goro_scope scope, enum goro_style style) {
+    goro_leave(goro_enter()); // It is fatal in the child of a fork.
+    GORO_KEEP_ERRNO;
+    struct dump *dump = new_dump(style, descriptor);
+    if (!dump)
+        return go_count() - goro_on_goroutine();
+    goro_races_ignore_begin();
+    goro_replay_pause();
+    goro_snapshot_take(&dump->snapshot, scope);
+    long count = dump->snapshot.count;
+    if (count)
+        start_scribe(dump);
+    bool finished = !count || wait_for_scribe(dump);
+    goro_replay_resume();
+    if (count)
+        print(dump, finished, descriptor);
+    if (finished)
+        free_dump(dump);
+    goro_races_ignore_end();
+    return count;
+}
+
+void go_dump(int raw_fd) {
+    dump_to(raw_fd, GORO_ALL, GORO_STYLE_DUMP);
+}
+
+long go_leak_check(go_duration grace) {
+    long own = goro_on_goroutine();
+    go_time start = go_now();
+    for (go_duration pause = 10 * GO_US; go_count() > own; pause = goro_min(2 * pause, 10 * GO_MS)) {
+        go_duration waited = go_now() - start;
+        if (waited < grace) {
+            go_sleep(goro_min(pause, grace - waited));
+            continue;
+        }
+        long leaked = dump_to(STDERR_FILENO, GORO_ALL_BUT_CALLER, GORO_STYLE_LEAKS);
+        if (!leaked)
+            break;
+        goro_hook_print_seed();
+        return leaked;
+    }
+    goro_race_acquire(&goro_scheduler); // What the others did comes before what follows.
+    return 0;
+}
+
+static void start_last_scribe(void) {
+    start_scribe(last_dump);
+}
+
+void goro_hook_last_words(bool all, void *signal_context) {
+    struct dump *dump = new_dump(signal_context ? GORO_STYLE_CRASH : GORO_STYLE_DUMP, STDERR_FILENO);
+    if (!dump)
+        return;
+    last_dump = dump;
+    goro_races_ignore_begin();
+    if (all)
+        goro_snapshot_take(&dump->snapshot, GORO_ALL_AT_THE_END);
+    else
+        goro_snapshot_take_failure(&dump->snapshot, signal_context);
+
+    // Even pthread_create calls malloc, which a signal may have interrupted.
+    if (goro_scheduler.forked || (signal_context && !load_relaxed(&goro_running)))
+        goro_bell_ring(&dump->done);
+    else if (signal_context)
+        goro_caretaker_send(start_last_scribe);
+    else
+        start_scribe(dump);
+    print(dump, wait_for_scribe(dump), STDERR_FILENO);
+    if (!signal_context) // The signal may have struck while this thread was making another.
+        goro_memory_before_exit();
+    goro_races_ignore_end();
+}

@@ -1,0 +1,12 @@
+// What the runtime's records mean, for dumps, traces and debuggers alike.
+#pragma once
+
+#include "sched/types.h"
+
+const char *goro_wait_name(enum goro_wait_reason reason);
+
+// What tools/gdb reads, so that it needs no debug information. A null name ends it.
+extern __attribute__((visibility("default"))) const struct goro_layout_entry {
+    const char *name;
+    uintptr_t value;
+} go_debugger_layout[];

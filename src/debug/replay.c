@@ -1,0 +1,295 @@
+// GORO_SEED: the scheduler's policy for a run that can be repeated. There is one P, the goroutines stay in
+// the ordinary queues, and every choice is drawn from one generator by whoever holds the P.
+//
+// Each call into the runtime may first give way. In a call that must not move the goroutine, it does so as a
+// pinned goroutine does: it keeps its thread, and the P goes on with another.
+//
+// Nothing that depends on real time may touch the order. So the monitor leaves the P alone, unless a
+// goroutine blocks or computes for so long that the program might hang. It then works as usual until that has
+// stopped happening, and the run can no longer be repeated for certain.
+#include "debug/replay.h"
+
+#include "base/print.h"
+#include "base/random.h"
+#include "sched/deadlock.h"
+#include "sched/enter.h"
+#include "sched/global_queue.h"
+#include "sched/idle.h"
+#include "sched/poller.h"
+#include "sched/processor.h"
+#include "sched/run_queue.h"
+#include "sched/switch.h"
+#include "sched/timer.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+// Virtual time passes at about the real cost of a call, and of passing the P to another thread.
+#define CALL_COST 100
+#define THREAD_SWITCH_COST (5 * GORO_MICROSECOND)
+
+// How long the monitor bears with a goroutine that is blocked; with one that computes, in CPU time; and with
+// a P that has no thread. Then how long it goes on intervening.
+#define BLOCKING_PATIENCE (250 * GORO_MILLISECOND)
+#define COMPUTING_PATIENCE GORO_SECOND
+#define THREAD_PATIENCE (2 * GORO_SECOND)
+#define IMPATIENCE GORO_SECOND
+
+// A plain thread that is not parked is taken to be waiting once this long has passed since it began or
+// called.
+#define PLAIN_THREAD_GRACE (100 * GORO_MILLISECOND)
+
+// A timer beyond this stands for never.
+#define HORIZON (GORO_NEVER / 2)
+
+enum { STICKINESS_LEVELS = 4, CALLS_PER_POLL = 64, LONGEST_ODDS = 4096 };
+
+static struct goro_scheduler *const scheduler = &goro_scheduler;
+static struct goro_processor *const only = &goro_processors[0];
+
+// The holder's of the P.
+static uint64_t generator;
+static uint32_t stickiness; // One call in this many draws. Some bugs need many switches, and some need few.
+
+static _Atomic(uint64_t) calls;
+static _Atomic(int) threads_kept; // By goroutines that gave way in a call that cannot move them.
+static _Atomic(int) plain_threads_waking;
+static _Atomic(int64_t) plain_thread_seen_at;
+static _Atomic(bool) disturbed;
+static _Atomic(struct goro_machine *) paused;
+
+// The monitor's.
+static struct {
+    uint64_t progress, interventions;
+    int64_t since, cpu_time, impatient_until;
+} watch;
+
+void goro_hook_print_seed(void) {
+    static _Atomic(bool) printed;
+    if (goro_settings.seeded && !scheduler->forked && !atomic_exchange(&printed, true))
+        goro_print(STDERR_FILENO, "goro: this run had GORO_SEED=%llu%s\n",
+                   (unsigned long long)goro_settings.seed,
+                   load_relaxed(&disturbed) ? ", but a goroutine blocked or computed for so long that others "
+                                              "ran meanwhile, so it may not repeat"
+                                            : "");
+}
+
+#ifdef __GLIBC__
+static void on_exit_status(int status, void *unused) {
+    (void)unused;
+    if (status != 0)
+        goro_hook_print_seed();
+}
+#endif
+
+void goro_replay_initialize(void) {
+    goro_settings.processors = 1;
+    generator = goro_settings.seed;
+    stickiness = 1U << goro_random_below(&generator, STICKINESS_LEVELS);
+#ifdef __GLIBC__
+    on_exit(on_exit_status, NULL);
+#endif
+}
+
+void goro_replay_pause(void) {
+    if (goro_settings.seeded && goro_machine()->processor)
+        store_relaxed(&paused, goro_machine());
+}
+
+void goro_replay_resume(void) {
+    atomic_compare_exchange_strong(&paused, &(struct goro_machine *){goro_machine()}, NULL);
+}
+
+static bool may_draw(struct goro_machine *m) {
+    return m->processor && m != load_relaxed(&paused);
+}
+
+static bool one_in(int64_t odds) {
+    return goro_random_below(&generator, (uint32_t)odds) == 0;
+}
+
+static bool has_rivals(struct goro_processor *p) {
+    return goro_processor_is_awaited(p) || goro_virtual_next_timer() <= goro_virtual_now() ||
+           (goro_poller_has_waiters(&p->poller) && load_relaxed(&calls) % CALLS_PER_POLL == 0);
+}
+
+// The more threads are kept, the less likely the next, so they stay few and yet a loop that polls gives way.
+static bool give_way_in_place(struct goro_machine *m) {
+    int64_t kept = load_relaxed(&threads_kept);
+    if (!one_in(goro_min(1 + kept * kept * kept / 8, LONGEST_ODDS)))
+        return false;
+    goro_virtual_tick(THREAD_SWITCH_COST);
+    atomic_fetch_add(&threads_kept, 1);
+    m->pins++;
+    goro_yield(m);
+    m->pins--;
+    atomic_fetch_sub(&threads_kept, 1);
+    return true;
+}
+
+bool goro_hook_give_way(struct goro_machine *m, bool can_block) {
+    if (m->role == GORO_MACHINE_PLAIN)
+        store_relaxed(&plain_thread_seen_at, goro_clock());
+    if (!may_draw(m) || !m->current)
+        return false;
+    // Under a pthread lock, the next goroutine might block on it, unseen. At the cap, no thread would come.
+    bool keeps_thread = !can_block || m->pins;
+    if (m->pins > (m->thread_locks > 0) ||
+        (keeps_thread && load_relaxed(&threads_kept) >= scheduler->machine_limit / 2))
+        return false;
+
+    add_relaxed(&calls, 1);
+    goro_virtual_tick(CALL_COST);
+    if (!has_rivals(m->processor) || !one_in(stickiness))
+        return false;
+    if (keeps_thread)
+        return give_way_in_place(m);
+    goro_yield(m);
+    return true;
+}
+
+void goro_hook_reseed(struct goro_machine *m) {
+    if (may_draw(m))
+        m->random = goro_random(&generator);
+}
+
+void goro_hook_plain_woken(void) {
+    atomic_fetch_add(&plain_threads_waking, 1);
+}
+
+void goro_replay_plain_resumed(void) {
+    store_relaxed(&plain_thread_seen_at, goro_clock());
+    atomic_fetch_sub(&plain_threads_waking, 1);
+}
+
+static bool plain_threads_wait(void) {
+    static _Atomic(int) last_unknown;
+    goro_scheduler_lock();
+    int known = goro_own_thread_count() + atomic_load(&scheduler->parked_plain_threads);
+    goro_scheduler_unlock();
+    int unknown = goro_thread_count() - known;
+    if (atomic_exchange(&last_unknown, unknown) < unknown)
+        store_relaxed(&plain_thread_seen_at, goro_clock());
+    return !atomic_load(&plain_threads_waking) &&
+           (unknown <= 0 || goro_clock() - load_relaxed(&plain_thread_seen_at) > PLAIN_THREAD_GRACE);
+}
+
+// Whether some goroutine is in a plain blocking call, or computes without the P.
+static bool any_detached(void) {
+    bool found = false;
+    goro_scheduler_lock();
+    for (struct goro_link *link = goro_list_first(&scheduler->machines); link && !found;
+         link = goro_list_next(&scheduler->machines, link))
+        found = container_of(link, struct goro_machine, all)->detached;
+    goro_scheduler_unlock();
+    return found;
+}
+
+static bool awaits_descriptor(void) {
+    return goro_poller_has_waiters(&only->poller) || goro_poller_has_waiters(&goro_outside.poller);
+}
+
+static bool only_timers_remain(void) {
+    return goro_virtual_next_timer() < HORIZON && !awaits_descriptor() && plain_threads_wait() &&
+           !any_detached();
+}
+
+static void top_up(struct goro_machine *m, struct goro_global_queue *queue) {
+    struct goro_goroutine *g;
+    while (goro_ring_length(&m->processor->queue) < GORO_RUN_QUEUE_SIZE && goro_global_take(queue, &g, 1))
+        goro_run_queue_append(m, &g, 1);
+}
+
+// Evenly from the ring. Any that do not fit wait in the global queue, in order.
+static struct goro_goroutine *draw(struct goro_machine *m, struct goro_processor *p) {
+    struct goro_run_queue *queue = &p->queue;
+    goro_run_queue_demote(m);
+    top_up(m, &goro_arrivals);
+    top_up(m, &goro_global_queue);
+    goro_lock(m, &queue->lock);
+    uint32_t head = load_relaxed(&queue->head), length = goro_ring_length(queue);
+    struct goro_goroutine *g = NULL;
+    if (length) {
+        struct goro_goroutine **slot = goro_ring_slot(queue, head + goro_random_below(&generator, length));
+        g = *slot;
+        *slot = goro_ring_take_oldest(p);
+    }
+    goro_unlock(m, &queue->lock);
+    return g;
+}
+
+struct goro_goroutine *goro_hook_pick(struct goro_machine *m) {
+    struct goro_processor *p = m->processor;
+    for (;;) {
+        goro_virtual_freeze();
+        int64_t now = goro_virtual_now();
+        while (goro_virtual_next_timer() <= now) {
+            goro_timers_run(m, p, now, GORO_TIMER_BATCH);
+            goro_timers_run(m, &goro_outside, now, GORO_TIMER_BATCH);
+        }
+        if (goro_poller_has_waiters(&p->poller) || goro_run_queue_empty(&p->queue))
+            goro_poller_run(m, &p->poller);
+        struct goro_goroutine *g = draw(m, p);
+        if (g)
+            return g;
+        int64_t next = goro_virtual_next_timer(); // Read once: another thread may fire or stop it.
+        if (next >= HORIZON || !only_timers_remain() || goro_processor_is_surplus(p)) {
+            goro_virtual_flow();
+            return NULL;
+        }
+        if (!goro_global_work())
+            goro_virtual_jump(next);
+    }
+}
+
+static bool might_hang(struct goro_processor *p, int64_t now) {
+    uint64_t progress = load_relaxed(&calls) + load_relaxed(&p->switches);
+    bool awaited = goro_processor_is_awaited(p) || goro_virtual_next_timer() < HORIZON || awaits_descriptor();
+    struct goro_machine *holder = load_relaxed(&p->machine);
+    // A paused thread needs libc's locks, one of which a preempted thread may hold.
+    bool excused = holder && holder == load_relaxed(&paused) && !load_relaxed(&scheduler->preempted_count);
+    if (progress != watch.progress || !awaited || excused) {
+        watch.progress = progress;
+        watch.since = now;
+        watch.cpu_time = 0;
+    }
+    if (now - watch.since < BLOCKING_PATIENCE)
+        return false;
+    if (!holder)
+        return now - watch.since > THREAD_PATIENCE;
+    int64_t cpu_time = goro_clock_read(holder->thread.cpu_clock);
+    if (!watch.cpu_time)
+        watch.cpu_time = cpu_time - BLOCKING_PATIENCE;
+    return goro_thread_state(holder->thread.id) != GORO_THREAD_RUNNING ||
+           cpu_time - watch.cpu_time > COMPUTING_PATIENCE;
+}
+
+// The P could not jump when it went idle. What kept it from that may end without waking it.
+static bool spare_idle(struct goro_processor *p, int64_t now, int64_t *deadline) {
+    bool has_thread = load_relaxed(&p->machine) != NULL, has_timers = goro_virtual_next_timer() < HORIZON;
+    if (has_timers && !has_thread)
+        goro_virtual_flow();
+    if (has_timers && !awaits_descriptor())
+        *deadline = goro_min(*deadline, now + GORO_MILLISECOND);
+    if (only_timers_remain())
+        goro_wake_processor();
+    return has_thread;
+}
+
+bool goro_hook_spare(struct goro_processor *p, int state, int64_t now, int64_t *deadline) {
+    if (state == GORO_PROCESSOR_IDLE)
+        return spare_idle(p, now, deadline);
+    if (state == GORO_PROCESSOR_RETIRED)
+        return false;
+
+    uint64_t interventions = load_relaxed(&scheduler->handoffs) + load_relaxed(&scheduler->preemptions);
+    if (interventions != watch.interventions || might_hang(p, now))
+        watch.impatient_until = now + IMPATIENCE;
+    watch.interventions = interventions;
+    if (now >= watch.impatient_until)
+        return true;
+    if (!load_relaxed(&scheduler->exiting)) // A slow report does not change what led to it.
+        store_relaxed(&disturbed, true);
+    goro_virtual_flow();
+    return false;
+}

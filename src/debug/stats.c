@@ -1,0 +1,104 @@
+#include "debug/stats.h"
+
+#include "debug/service.h"
+#include "debug/text.h"
+#include "goro.h"
+#include "os/clock.h"
+#include "sched/enter.h"
+#include "sched/global_queue.h"
+#include "sched/run_queue.h"
+#include "sched/scheduler.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+static struct goro_service schedtrace;
+
+static long queue_length(struct goro_run_queue *queue) {
+    // The head may pass the tail between the two loads.
+    int32_t ring = (int32_t)goro_ring_length(queue);
+    return goro_min(goro_max(ring, 0), GORO_RUN_QUEUE_SIZE) + (load_relaxed(&queue->next) != NULL);
+}
+
+static void count_threads(go_stats *stats) {
+    struct goro_list *machines = &goro_scheduler.machines, *spares = &goro_scheduler.spare_machines;
+    goro_scheduler_lock();
+    stats->threads = goro_scheduler.machine_count;
+    stats->preempted_threads = load_relaxed(&goro_scheduler.preempted_count);
+    for (struct goro_link *link = goro_list_first(machines); link; link = goro_list_next(machines, link)) {
+        struct goro_machine *m = container_of(link, struct goro_machine, all);
+        stats->blocked_threads += m->blocked;
+    }
+    for (struct goro_link *link = goro_list_first(spares); link; link = goro_list_next(spares, link))
+        stats->spare_threads++;
+    goro_scheduler_unlock();
+}
+
+static void read_stats(go_stats *stats) {
+    *stats = (go_stats){
+        .goroutines = go_count(),
+        .global_queued = (long)(goro_global_length(&goro_global_queue) + goro_global_length(&goro_arrivals)),
+        .switches = goro_total_switches(),
+        .preemptions = load_relaxed(&goro_scheduler.preemptions),
+        .handoffs = load_relaxed(&goro_scheduler.handoffs),
+    };
+    count_threads(stats);
+    stats->idle_processors = stats->processors = load_relaxed(&goro_scheduler.processor_limit);
+    GORO_EACH_PROCESSOR(p) {
+        int state = load_relaxed(&p->state);
+        if (p->index < stats->processors)
+            stats->idle_processors -= state == GORO_PROCESSOR_RUNNING || state == GORO_PROCESSOR_WANTING;
+        stats->local_queued += queue_length(&p->queue);
+        stats->started += load_relaxed(&p->created);
+        stats->steals += load_relaxed(&p->steals);
+    }
+}
+
+void go_stats_read(go_stats *stats) {
+    struct goro_machine *m = goro_enter();
+    read_stats(stats);
+    goro_leave(m);
+}
+
+static void add_line(struct goro_buffer *text, int64_t elapsed) {
+    go_stats stats;
+    read_stats(&stats);
+    goro_text_format(text,
+                     "SCHED %" PRId64 "ms: goroutines=%ld procs=%ld idleprocs=%ld threads=%ld spare=%ld "
+                     "blocked=%ld preempted=%ld switches=%" PRIu64 " steals=%" PRIu64 " preemptions=%" PRIu64
+                     " handoffs=%" PRIu64 " runqueue=%ld [",
+                     (int64_t)(elapsed / GORO_MILLISECOND), stats.goroutines, stats.processors,
+                     stats.idle_processors, stats.threads, stats.spare_threads, stats.blocked_threads,
+                     stats.preempted_threads, stats.switches, stats.steals, stats.preemptions, stats.handoffs,
+                     stats.global_queued);
+    for (long i = 0; i < stats.processors; i++)
+        goro_text_format(text, i ? " %ld" : "%ld", queue_length(&goro_processors[i].queue));
+    goro_text_add(text, "]\n");
+}
+
+static void *print_lines(void *argument) {
+    struct goro_service *service = argument;
+    goro_thread_become_helper("goro-schedtrace");
+    struct goro_buffer text = {0};
+    int64_t start = goro_clock(), interval = goro_settings.schedtrace_interval;
+    for (int64_t due = start; !load_relaxed(&service->stopping); goro_bell_wait(&service->bell, due)) {
+        int64_t now = goro_clock();
+        if (now < due)
+            continue;
+        text.length = 0;
+        add_line(&text, now - start);
+        goro_text_write(&text, STDERR_FILENO);
+        due = now + interval - (now - start) % interval;
+    }
+    goro_buffer_free(&text);
+    return NULL;
+}
+
+void goro_schedtrace_start(void) {
+    if (goro_settings.schedtrace_interval)
+        goro_service_start(&schedtrace, print_lines, "GORO_SCHEDTRACE");
+}
+
+void goro_schedtrace_stop(void) {
+    goro_service_stop(&schedtrace);
+}
