@@ -1,0 +1,200 @@
+// A thread that blocks in a call with no wrapper loses its P to another thread.
+#include "support/load.h"
+#include "support/system.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static void raise_to(atomic_long *most, long value) {
+    for (long seen = *most; seen < value && !atomic_compare_exchange_weak(most, &seen, value);)
+        continue;
+}
+
+static atomic_long sleeping, most_sleeping;
+
+static void sleep_in_libc(useconds_t length) {
+    raise_to(&most_sleeping, ++sleeping);
+    assert_int_equal(usleep(length), 0);
+    sleeping--;
+}
+
+static long overlap_of_sleepers(int count, useconds_t length) {
+    go_waitgroup all = {0};
+    for (int i = 0; i < count; i++)
+        go_wg_go(&all, sleep_in_libc, length);
+    go_wg_wait(&all);
+    return most_sleeping;
+}
+
+// Repeating the sleep lets a loaded machine take its time to start the others.
+static void sleep_until_overlap(long count) {
+    while (most_sleeping < count)
+        sleep_in_libc(100 * 1000);
+}
+
+TEST(two_hundred_plain_sleeps_overlap_on_one_p, RUN_ONCE | NATIVE_ONLY) {
+    go_maxprocs(1);
+    for (int i = 0; i < 200; i++)
+        go(sleep_until_overlap, 200);
+    assert_eventually(most_sleeping == 200);
+}
+
+// Goroutines in a plain read of one pipe.
+struct readers {
+    int ends[2], count;
+    atomic_int started;
+    go_waitgroup all;
+};
+
+static void read_one_byte(struct readers *readers, bool hint) {
+    readers->started++;
+    if (hint)
+        go_blocking_begin();
+    char byte;
+    assert_int_equal(read(readers->ends[0], &byte, 1), 1);
+    if (hint)
+        go_blocking_end();
+}
+
+static void start_readers(struct readers *readers, int count, bool hint) {
+    *readers = (struct readers){.count = count};
+    assert_int_equal(pipe(readers->ends), 0);
+    for (int i = 0; i < count; i++)
+        go_wg_go(&readers->all, read_one_byte, readers, hint);
+    assert_eventually(readers->started == count);
+}
+
+static void finish_readers(struct readers *readers) {
+    for (int i = 0; i < readers->count; i++)
+        assert_int_equal(write(readers->ends[1], "", 1), 1);
+    go_wg_wait(&readers->all);
+    close(readers->ends[0]);
+    close(readers->ends[1]);
+}
+
+TEST(a_ticker_keeps_going_beside_goroutines_stuck_in_read) {
+    struct readers readers;
+    start_readers(&readers, 20, false);
+    go_time start = go_now();
+    go_timer *ticker = go_ticker_new(2 * GO_MS);
+    for (int i = 0; i < 20; i++)
+        go_recv(go_timer_chan(ticker), NULL);
+    assert_true(go_now() - start >= 40 * GO_MS);
+    go_timer_free(ticker);
+    finish_readers(&readers);
+}
+
+TEST(two_thousand_that_block_until_a_later_one_writes_all_get_a_thread, RUN_ONCE | NATIVE_ONLY) {
+    struct readers readers;
+    start_readers(&readers, 2000, false);
+    assert_true(thread_count() > 2000);
+    finish_readers(&readers);
+}
+
+TEST(spare_threads_are_given_back_after_a_peak, RUN_ONCE | NATIVE_ONLY) {
+    struct readers readers;
+    start_readers(&readers, 300, false);
+    finish_readers(&readers);
+    go_sleep(2 * GO_SECOND);
+    assert_eventually(thread_count() < 10);
+}
+
+TEST(hinted_blocking_calls_hand_on_their_p) {
+    struct readers readers;
+    start_readers(&readers, 50, true);
+    assert_others_make_progress();
+    finish_readers(&readers);
+}
+
+static void hint_round_other_calls(void) {
+    pid_t thread = gettid();
+    go_blocking_begin();
+    go_blocking_end();
+    assert_int_equal(gettid(), thread);
+
+    go_blocking_begin();
+    assert_others_make_progress();
+    go_blocking_end();
+}
+
+TEST(the_hints_are_harmless_round_nothing_or_round_a_runtime_call, PLAIN_THREAD) {
+    hint_round_other_calls();
+    run_in_goroutine(hint_round_other_calls);
+}
+
+enum { PRINTERS = 50000, LINE_LENGTH = 64 };
+
+static void print_line(FILE *stream, int number) {
+    assert_int_equal(fprintf(stream, "%*d\n", LINE_LENGTH - 1, number), LINE_LENGTH);
+}
+
+static void drain_slowly(int pipe_end, atomic_long *most_threads) {
+    char buffer[4096];
+    long total = 0;
+    *most_threads = thread_count();
+    for (ssize_t length; (length = read(pipe_end, buffer, sizeof buffer)) > 0; total += length) {
+        raise_to(most_threads, thread_count());
+        usleep(1000);
+    }
+    assert_int_equal(total, PRINTERS * LINE_LENGTH);
+}
+
+TEST(fifty_thousand_that_print_into_a_slow_pipe_need_few_threads, RUN_ONCE | SLOW | NATIVE_ONLY) {
+    int ends[2];
+    assert_int_equal(pipe(ends), 0);
+    FILE *stream = fdopen(ends[1], "w");
+    atomic_long most_threads = 0;
+    go_waitgroup drain = {0}, printers = {0};
+    go_wg_go(&drain, drain_slowly, ends[0], &most_threads);
+    assert_eventually(atomic_load(&most_threads) >
+                      0); // No order is promised, and every printer ahead of it would need a thread.
+
+    for (int i = 0; i < PRINTERS; i++)
+        go_wg_go(&printers, print_line, stream, i);
+    go_wg_wait(&printers);
+    fclose(stream);
+    go_wg_wait(&drain);
+    print_message("at most %ld threads\n", (long)most_threads);
+    assert_in_range(most_threads, 1, 500);
+}
+
+TEST(the_thread_cap_slows_the_program_and_does_not_stop_it) {
+    assert_int_equal(go_max_threads(0), 10000);
+    assert_int_equal(go_max_threads(10), 10000);
+    assert_int_equal(go_max_threads(-1), 10);
+    assert_in_range(overlap_of_sleepers(60, 10 * 1000), 1, 10);
+}
+
+CHILD(gets_stuck_at_the_thread_cap, PLAIN_THREAD) {
+    go_maxprocs(1);
+    go_max_threads(2);
+    static struct readers readers = {.count = 3};
+    assert_int_equal(pipe(readers.ends), 0);
+    for (int i = 0; i < readers.count; i++)
+        go_wg_go(&readers.all, read_one_byte, &readers, false);
+    assert_eventually(lseek(STDERR_FILENO, 0, SEEK_END) > 0);
+    finish_readers(&readers);
+}
+
+TEST(work_that_is_stuck_at_the_thread_cap_is_reported_and_finishes_later, RUN_ONCE) {
+    assert_outcome(run_child(gets_stuck_at_the_thread_cap), 0, "thread");
+}
+
+static void run_shell(int status) {
+    char command[32];
+    snprintf(command, sizeof command, "sleep 0.02; exit %d", status);
+    assert_int_equal(WEXITSTATUS(system(command)), status); // NOLINT(cert-env33-c): system is what is tested
+    assert_int_equal(run_program((const char *[]){"sh", "-c", command, NULL}, NULL).status, status);
+}
+
+TEST(system_and_posix_spawn_work_from_goroutines) {
+    struct load load = {0};
+    start_load(&load, spin, 1);
+    go_waitgroup shells = {0};
+    for (int status = 0; status < 10; status++)
+        go_wg_go(&shells, run_shell, status);
+    go_wg_wait(&shells);
+    stop_load(&load);
+}

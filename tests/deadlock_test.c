@@ -1,0 +1,96 @@
+// Deadlock is reported when it is certain, and only then. An emulator's own thread would hide it.
+#include "support/system.h"
+
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/time.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#define DEADLOCK "fatal error: all goroutines are asleep - deadlock!"
+
+FATAL_TEST(an_empty_select_alone_is_a_deadlock, DEADLOCK, NATIVE_ONLY) {
+    go_select();
+}
+
+static void lock_twice(void) {
+    go_mutex mutex = {0};
+    go_mutex_lock(&mutex);
+    go_mutex_lock(&mutex);
+}
+
+CHILD(deadlocks_in_two_goroutines) {
+    go_with(&(go_options){.name = "locks twice"}, lock_twice);
+    go_recv(go_chan_make(int, 0), NULL);
+}
+
+TEST(a_deadlock_names_the_goroutines, NATIVE_ONLY) {
+    struct outcome child = run_child(deadlocks_in_two_goroutines);
+    assert_outcome(child, FATAL_STATUS, DEADLOCK);
+    assert_contains(child.err, "locks twice");
+}
+
+FATAL_TEST(a_deadlock_is_found_after_timers_blocking_calls_and_preemption, DEADLOCK, NATIVE_ONLY) {
+    go_timer_free(go_timer_new(GO_HOUR));
+    for (int i = 0; i < 3; i++) {
+        go(go_sleep, 5 * GO_MS);
+        go(usleep, 20 * 1000);
+        go(compute_for, 15 * GO_MS);
+    }
+    go_lock_thread();
+    go_select();
+}
+
+static void *sleep_briefly(void *unused) {
+    go_sleep(GO_MS);
+    return unused;
+}
+
+FATAL_TEST(a_deadlock_is_found_once_the_last_other_thread_has_ended, DEADLOCK, NATIVE_ONLY) {
+    pthread_t thread;
+    assert_int_equal(pthread_create(&thread, NULL, sleep_briefly, NULL), 0);
+    pthread_detach(thread);
+    go_select();
+}
+
+FATAL_TEST(when_main_calls_go_exit_and_the_rest_end_that_is_fatal, "fatal error: ", NATIVE_ONLY) {
+    go(go_sleep, GO_MS);
+    go_exit();
+}
+
+enum { PAUSE_MS = 100 };
+
+static void *send_after_a_plain_sleep(void *channel) {
+    usleep(PAUSE_MS * 1000);
+    go_send((go_chan(int))channel, 1);
+    return NULL;
+}
+
+TEST(waiting_for_a_blocking_call_or_a_plain_thread_is_no_deadlock) {
+    go_chan(int) ch = go_chan_make(int, 0);
+    go(send_after_a_plain_sleep, ch);
+    assert_true(go_recv(ch, NULL));
+
+    pthread_t thread;
+    assert_int_equal(pthread_create(&thread, NULL, send_after_a_plain_sleep, ch), 0);
+    assert_true(go_recv(ch, NULL));
+    pthread_join(thread, NULL);
+    go_chan_release(ch);
+}
+
+TEST(waiting_for_a_timer_a_descriptor_or_a_signal_is_no_deadlock) {
+    go_sleep(PAUSE_MS * GO_MS);
+
+    int timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+    timerfd_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = PAUSE_MS * GO_MS}, NULL);
+    assert_int_equal(go_poll(NULL, timer, POLLIN), POLLIN);
+    close(timer);
+
+    go_chan(int) signals = go_chan_make(int, 1);
+    go_signal_notify(signals, SIGALRM);
+    setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = PAUSE_MS * 1000L}, NULL);
+    assert_true(go_recv(signals, NULL));
+    go_signal_stop(signals);
+    go_chan_release(signals);
+}

@@ -1,0 +1,132 @@
+#include "expect.h"
+#include "sched/hooks.h"
+#include "support/load.h"
+#include "support/system.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+static go_stats stats(void) {
+    go_stats read;
+    go_stats_read(&read);
+    return read;
+}
+
+TEST(reading_the_counters_starts_nothing, PLAIN_THREAD) {
+    long threads = thread_count();
+    go_stats read = stats();
+    assert_int_equal(read.goroutines + read.threads + read.started, 0);
+    assert_int_equal(read.processors, go_maxprocs(0));
+    assert_int_equal(read.idle_processors, read.processors);
+    assert_int_equal(thread_count(), threads);
+}
+
+TEST(goroutines_are_counted_as_queued_until_they_run) {
+    go_waitgroup gate = {0};
+    go_wg_add(&gate, 1);
+    go_maxprocs(1);
+    go_stats before = stats();
+    for (int i = 0; i < 1000; i++)
+        go(go_wg_wait, &gate);
+    go_stats read = stats();
+    assert_int_equal(read.goroutines, 1001);
+    assert_int_equal(read.started - before.started, 1000);
+    // On a busy machine the caller may have lost its P meanwhile.
+    assert_true(read.local_queued + read.global_queued + (read.switches - before.switches) >= 1000);
+    assert_true(read.local_queued + read.global_queued <= 1000);
+    assert_eventually(stats().local_queued + stats().global_queued == 0);
+    assert_true(stats().switches - before.switches >= 1000);
+    go_wg_done(&gate);
+    assert_int_equal(go_leak_check(10 * GO_SECOND), 0);
+}
+
+static void read_one(int descriptor) {
+    assert_int_equal(read(descriptor, &(char){0}, 1), 1);
+}
+
+TEST(a_blocking_call_counts_as_a_handoff) {
+    int ends[2];
+    assert_int_equal(pipe(ends), 0);
+    go(read_one, ends[0]);
+    assert_eventually(stats().blocked_threads == 1);
+    assert_true(stats().handoffs >= 1 && stats().threads >= 2);
+    assert_int_equal(write(ends[1], "", 1), 1);
+    assert_eventually(stats().blocked_threads == 0);
+}
+
+static bool is_robbed(void) {
+    go(go_yield);
+    compute_for(GO_MS);
+    return stats().steals > 0;
+}
+
+TEST(computing_goroutines_are_robbed_and_preempted, RUN_ONCE | NATIVE_ONLY) {
+    assert_eventually(is_robbed());
+    struct load load = {0};
+    start_load(&load, spin, 4);
+    assert_eventually(stats().preemptions > 0 && stats().preempted_threads > 0);
+    stop_load(&load);
+}
+
+// It waits for its own third line.
+CHILD(sleeps_then_deadlocks) {
+    go(go_select_array, NULL, 0);
+    assert_eventually(lseek(STDERR_FILENO, 0, SEEK_END) > 400);
+    go_select();
+}
+
+TEST(schedtrace_prints_lines_and_hides_no_deadlock, RUN_ONCE | NATIVE_ONLY) {
+    struct outcome outcome = run_child(sleeps_then_deadlocks, "GORO_SCHEDTRACE=10", "GORO_MAXPROCS=3");
+    assert_outcome(outcome, 2, "deadlock!");
+    assert_matches(outcome.err,
+                   "^(SCHED [0-9]+ms: goroutines=[0-2] procs=3 idleprocs=[0-3] threads=[0-9]+ [^\n]*"
+                   "runqueue=[0-9]+ \\[[0-9]+ [0-9]+ [0-9]+]\n){3}");
+}
+
+CHILD(shuts_down, PLAIN_THREAD) {
+    long descriptors = open_descriptor_count();
+    for (int i = 0; i < 2; i++) {
+        go(go_sleep, GO_MS);
+        goro_hook_started(); // As when a shutdown gives up half way.
+        assert_int_equal(go_shutdown(10 * GO_SECOND), 0);
+        while (thread_count() > 1) // A joined thread is listed a moment longer.
+            usleep(1000);
+        assert_int_equal(open_descriptor_count(), descriptors);
+    }
+}
+
+TEST(shutdown_ends_the_tracing_threads, RUN_ONCE | NATIVE_ONLY) {
+    assert_outcome(run_child(shuts_down, "GORO_SCHEDTRACE=1000", "GORO_TRACE=/dev/null"), 0, "");
+}
+
+CHILD(shuts_down_what_is_not_running, PLAIN_THREAD) {
+    for (int i = 0; i < 2; i++) {
+        open("/dev/null", O_RDONLY); // It gets the number that the trace had.
+        long descriptors = open_descriptor_count();
+        assert_int_equal(go_shutdown(10 * GO_SECOND), 0);
+        assert_int_equal(open_descriptor_count(), descriptors);
+        go(go_yield);
+        assert_int_equal(go_shutdown(10 * GO_SECOND), 0);
+    }
+}
+
+TEST(a_needless_shutdown_closes_nothing, RUN_ONCE) {
+    assert_outcome(run_child(shuts_down_what_is_not_running, "GORO_TRACE=/dev/null"), 0, "");
+}
+
+static long wakeups_in_a_second(void) {
+    long before = sleep_count();
+    go_sleep(GO_SECOND);
+    return sleep_count() - before;
+}
+
+// A writer that woke on a timer would add 20 every time. The monitor adds some while a P waits for a CPU.
+CHILD(idles) {
+    go_sleep(200 * GO_MS);
+    assert_eventually(wakeups_in_a_second() <= 18);
+}
+
+TEST(an_idle_trace_makes_no_wakeups, RUN_ONCE | NATIVE_ONLY) {
+    assert_outcome(run_child(idles, "GORO_TRACE=/dev/null"), 0, "");
+}

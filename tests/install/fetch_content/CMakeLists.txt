@@ -1,0 +1,27 @@
+cmake_minimum_required(VERSION 3.21)
+project(sieve C)
+include(CTest)
+
+function(describe_settings result)
+    foreach(property COMPILE_OPTIONS COMPILE_DEFINITIONS INCLUDE_DIRECTORIES LINK_OPTIONS)
+        get_directory_property(value ${property})
+        string(APPEND text "${value}|")
+    endforeach()
+    foreach(variable CMAKE_BUILD_TYPE CMAKE_C_FLAGS CMAKE_C_STANDARD CMAKE_EXE_LINKER_FLAGS BUILD_SHARED_LIBS
+            BUILD_TESTING CMAKE_CXX_COMPILER)
+        string(APPEND text "${${variable}}|")
+    endforeach()
+    set(${result} "${text}" PARENT_SCOPE)
+endfunction()
+
+describe_settings(before)
+include(FetchContent)
+FetchContent_Declare(goro GIT_REPOSITORY ${GORO_URL} GIT_TAG main)
+FetchContent_MakeAvailable(goro)
+describe_settings(after)
+if(NOT before STREQUAL after)
+    message(FATAL_ERROR "goro changed its parent's settings from ${before} to ${after}")
+endif()
+
+add_executable(sieve ../sieve.c)
+target_link_libraries(sieve PRIVATE goro::goro)

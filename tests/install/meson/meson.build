@@ -1,0 +1,2 @@
+project('sieve', 'c')
+executable('sieve', '../sieve.c', dependencies: dependency('goro'))

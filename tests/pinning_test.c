@@ -1,0 +1,163 @@
+// Goroutines that stay on their thread: under go_lock_thread, or while they hold a pthread lock.
+#include "support/load.h"
+#include "support/system.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static void assert_pinned(void) {
+    pid_t thread = gettid();
+    go_yield();
+    go_sleep(100 * GO_US);
+    try_to_change_thread();
+    assert_int_equal(gettid(), thread);
+}
+
+TEST(pinning_nests_and_a_pinned_goroutine_can_block_and_yield) {
+    go_unlock_thread(); // nothing to undo
+    go_lock_thread();
+    go_lock_thread();
+    assert_pinned();
+    go_unlock_thread();
+    assert_pinned();
+    go_unlock_thread();
+    change_thread();
+}
+
+static void assert_elsewhere_than(pid_t thread) {
+    assert_int_not_equal(gettid(), thread);
+}
+
+TEST(a_pinned_thread_runs_no_other_goroutine) {
+    go_lock_thread();
+    go_waitgroup others = {0};
+    for (int i = 0; i < 1000; i++)
+        go_wg_go(&others, assert_elsewhere_than, gettid());
+    go_wg_wait(&others);
+    go_unlock_thread();
+}
+
+static void relay_pinned(go_chan(int) from, go_chan(int) to) {
+    go_lock_thread();
+    pid_t thread = gettid();
+    go_range (value, from) {
+        go_send(to, value + 1);
+        assert_int_equal(gettid(), thread);
+    }
+    go_close(to);
+    go_unlock_thread();
+    go_chan_release(from);
+}
+
+TEST(more_pinned_goroutines_than_ps_all_run) {
+    int count = go_maxprocs(0) + 1;
+    go_chan(int) first = go_chan_make(int, 0), last = first;
+    for (int i = 0; i < count; i++) {
+        go_chan(int) next = go_chan_make(int, 0);
+        go(relay_pinned, last, next);
+        last = next;
+    }
+    for (int i = 0, value; i < 100; i++) {
+        go_send(first, i);
+        go_recv(last, &value);
+        assert_int_equal(value, i + count);
+    }
+    go_close(first);
+    assert_false(go_recv(last, NULL));
+    go_chan_release(last);
+}
+
+// A blocked signal stands for any state that a thread passes on to the threads that it creates.
+static void taint_thread_and_end(pid_t *thread) {
+    go_lock_thread();
+    sigset_t taint;
+    sigemptyset(&taint);
+    sigaddset(&taint, SIGUSR1);
+    pthread_sigmask(SIG_BLOCK, &taint, NULL);
+    *thread = gettid();
+    assert_pinned(); // needs another thread while this one is tainted
+}
+
+static void assert_untainted(void) {
+    sigset_t mask;
+    pthread_sigmask(SIG_BLOCK, NULL, &mask);
+    assert_false(sigismember(&mask, SIGUSR1));
+    usleep(1000);
+}
+
+TEST(ending_while_pinned_retires_the_thread_and_its_state_never_spreads) {
+    for (int round = 0; round < 5; round++) {
+        pid_t thread = 0;
+        go_waitgroup all = {0};
+        go_wg_go(&all, taint_thread_and_end, &thread);
+        go_wg_wait(&all);
+        for (int i = 0; i < 20; i++)
+            go_wg_go(&all, assert_untainted);
+        go_wg_wait(&all);
+        if (thread != getpid()) // the process's first thread can only be left asleep
+            assert_eventually(syscall(SYS_tgkill, getpid(), thread, 0) != 0);
+    }
+}
+
+#if GORO_PTHREAD_WRAPPERS
+
+TEST(every_way_of_taking_a_pthread_lock_pins_until_it_is_released) {
+    pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    pthread_rwlock_t rwlock = PTHREAD_RWLOCK_INITIALIZER;
+    const struct timespec later = {.tv_sec = time(NULL) + 3600};
+
+#define assert_pins(take, release) \
+    (assert_int_equal(take, 0), assert_pinned(), assert_int_equal(release, 0), change_thread())
+    assert_pins(pthread_mutex_lock(&mutex), pthread_mutex_unlock(&mutex));
+    assert_pins(pthread_mutex_trylock(&mutex), pthread_mutex_unlock(&mutex));
+    assert_pins(pthread_mutex_timedlock(&mutex, &later), pthread_mutex_unlock(&mutex));
+    assert_pins(pthread_rwlock_rdlock(&rwlock), pthread_rwlock_unlock(&rwlock));
+    assert_pins(pthread_rwlock_wrlock(&rwlock), pthread_rwlock_unlock(&rwlock));
+    assert_pins(pthread_rwlock_tryrdlock(&rwlock), pthread_rwlock_unlock(&rwlock));
+    assert_pins(pthread_rwlock_trywrlock(&rwlock), pthread_rwlock_unlock(&rwlock));
+    assert_pins(pthread_rwlock_timedrdlock(&rwlock, &later), pthread_rwlock_unlock(&rwlock));
+    assert_pins(pthread_rwlock_timedwrlock(&rwlock, &later), pthread_rwlock_unlock(&rwlock));
+}
+
+TEST(a_failed_lock_or_unlock_and_a_condition_wait_keep_the_count_right) {
+    pthread_mutexattr_t checking;
+    pthread_mutexattr_init(&checking);
+    pthread_mutexattr_settype(&checking, PTHREAD_MUTEX_ERRORCHECK);
+    pthread_mutex_t mutex, unheld;
+    pthread_mutex_init(&mutex, &checking);
+    pthread_mutex_init(&unheld, &checking);
+    pthread_cond_t condition = PTHREAD_COND_INITIALIZER;
+
+    assert_int_equal(pthread_mutex_lock(&mutex), 0);
+    assert_int_equal(pthread_mutex_lock(&mutex), EDEADLK);
+    assert_int_equal(pthread_mutex_trylock(&mutex), EBUSY);
+    assert_int_equal(pthread_mutex_unlock(&unheld), EPERM);
+    assert_int_equal(pthread_cond_timedwait(&condition, &mutex, &(struct timespec){0}), ETIMEDOUT);
+    assert_pinned();
+    assert_int_equal(pthread_mutex_unlock(&mutex), 0);
+    change_thread();
+}
+
+static void park_holding(pthread_mutex_t *mutex, int *total) {
+    pthread_mutex_lock(mutex);
+    pid_t thread = gettid();
+    int seen = *total;
+    go_sleep(200 * GO_US);
+    *total = seen + 1;
+    assert_int_equal(gettid(), thread);
+    pthread_mutex_unlock(mutex);
+}
+
+TEST(workers_that_all_block_on_a_pthread_mutex_whose_holder_is_parked_still_finish) {
+    pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    int total = 0;
+    go_waitgroup all = {0};
+    for (int i = 0; i < 100; i++)
+        go_wg_go(&all, park_holding, &mutex, &total);
+    go_wg_wait(&all);
+    assert_int_equal(total, 100);
+}
+
+#endif

@@ -1,0 +1,17 @@
+foreach(name mutex rwmutex waitgroup cond once semaphore group local context timer settings cgroup)
+    goro_add_test(${name} SOURCES ${name}_test.c crowd.c)
+endforeach()
+
+if(GORO_PTHREAD_WRAPPERS)
+    goro_add_test(pthread_locks SOURCES pthread_locks_test.c crowd.c)
+
+    function(add_linked_locks way)
+        add_executable(linked_locks_${way} linked_locks.c)
+        target_link_libraries(linked_locks_${way} PRIVATE ${ARGN})
+        goro_add_output_test(pthread_locks.work_when_linked_${way} ONCE COMMAND linked_locks_${way} MATCH "^20000 20000$")
+    endfunction()
+    add_linked_locks(normally goro::goro)
+    if(NOT CMAKE_C_FLAGS MATCHES "sanitize")
+        add_linked_locks(statically goro::static -static)
+    endif()
+endif()
