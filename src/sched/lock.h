@@ -1,18 +1,15 @@
 // The lock of channels, run queues, timers and the sync types: a spin lock that costs no atomic instruction
 // while only one P uses it.
 //
-// A P that is "private" has a token, and stamps it on the locks that it alone has been using. It takes such a
-// lock by setting its own `busy` flag and finding its token still current. Anyone else takes the spin lock,
-// sees the stamp, and revokes the token: it clears the token, issues a process-wide barrier, and waits for
-// `busy` to clear. One revocation voids all of that P's stamps, and the P then stays shared for long enough
-// to pay for the barrier. A P that goes idle retires its token for nothing.
+// A private P (sched/bias.h) stamps its token on the locks that it alone has been using. Anyone else takes
+// the spin lock, sees the stamp, and revokes the token, which voids all of that P's stamps.
 //
 // A revoker may hold other locks while it waits, so a `busy` P must never wait. Hence the one rule: take no
 // lock, and wake nobody, under goro_lock. Where locks must nest, all but the innermost use goro_lock_outer.
 // Locks are held only inside the runtime (sched/enter.h). Unlocking is the last access to the object.
 #pragma once
 
-#include "sched/types.h"
+#include "sched/bias.h"
 
 // <goro/inline.h> reaches `field` as `mirror`.
 #define GORO_MIRRORS(type, field, view, mirror)                                                 \
@@ -20,28 +17,14 @@
                        sizeof(((struct type *)0)->field) == sizeof(((struct view *)0)->mirror), \
                    "<goro/inline.h> must change with " #type ", and so must the library's major version")
 
-#define GORO_SHARED_TOKEN 1 // The token of a P that is not private. No lock is stamped with it.
-
-extern GORO_HIDDEN struct goro_bias goro_biases[GORO_MAX_PROCESSORS];
-
 // Takes the spin lock, whoever owns the lock. Other locks may be taken under it.
 void goro_lock_outer(struct goro_machine *m, struct goro_lock *lock);
-
-GORO_INLINE void goro_private_begin(struct goro_bias *bias) {
-    goro_assert(!load_relaxed(&bias->busy));
-    store_relaxed(&bias->busy, true);
-    compiler_barrier(); // The revoker's barrier makes this a fence.
-}
 
 // After goro_private_begin: whether the caller now holds `lock`. It may hold several this way.
 GORO_INLINE bool goro_private_owns(struct goro_bias *bias, struct goro_lock *lock) {
     bool owns = load_relaxed(&lock->owner) == load_relaxed(&bias->token);
     compiler_barrier();
     return owns;
-}
-
-GORO_INLINE void goro_private_end(struct goro_bias *bias) {
-    store_release(&bias->busy, false); // Pairs with the revoker's wait.
 }
 
 // Takes the lock only if that needs no atomic. Release it with goro_private_end or goro_unlock.
@@ -73,9 +56,3 @@ GORO_INLINE void goro_lock_init(struct goro_machine *m, struct goro_lock *lock) 
     uint64_t token = load_relaxed(&m->bias->token);
     *lock = (struct goro_lock){.owner = token == GORO_SHARED_TOKEN ? 0 : token, .last_user = m->bias->user};
 }
-
-// `user` is 0 for a thread with no P, which never becomes private.
-void goro_bias_init(struct goro_bias *bias, uint16_t user);
-
-// Called by a P's holder before it goes idle, to spare others the barrier.
-void goro_bias_retire(struct goro_bias *bias);

@@ -215,9 +215,11 @@ bool goro_search(struct goro_machine *m) {
         if (!goro_run_queue_empty(&p->queue))
             return true;
         for (int64_t next_look = hunt.now + (hunt.disturbed ? GENTLE_LOOK_INTERVAL : LOOK_INTERVAL);
-             (hunt.now = goro_clock()) < next_look; goro_pause(2))
+             (hunt.now = goro_clock()) < next_look; goro_pause(2)) {
+            goro_bias_answer(m->bias);
             if (has_own_work(p, hunt.now))
                 return true;
+        }
         if (has_own_work(p, hunt.now))
             return true;
     }

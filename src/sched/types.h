@@ -22,23 +22,25 @@ struct goro_lock {
     struct goro_spin spin;   // Guards the rest, and writes to `owner`.
     uint8_t revocations;
     uint16_t last_user;
-    uint16_t probation; // Uses by `last_user` still needed before it becomes the owner.
+    uint16_t probation;     // Uses by `last_user` still needed before it becomes the owner.
+    _Atomic(uint16_t) uses; // Of the spin lock. One who waits can tell from it that the others have stopped.
 };
 
-// One P's side of the locks that it owns.
+// One P's side of the locks that it owns; see sched/bias.h.
 struct goro_bias {
     GORO_OWN_LINE _Atomic(uint64_t) token;
     _Atomic(bool) busy; // The holder is inside a lock that it took without atomics.
     uint16_t user;      // The P's index plus one; 0 for a thread with no P.
     // The holder's.
-    bool was_private;
+    bool was_private; // It has a token, or has yet to answer for one.
     uint32_t countdown, penalty;
     uint64_t epoch;
     int64_t private_since, last_collision, backoff;
     int64_t time_lost; // An estimate of all that sharing locks with other Ps has cost it.
-    // The revokers'.
+    // The revokers', and the holder's when it takes a token or retires one.
     struct goro_spin revoking;
-    _Atomic(uint64_t) retired; // Tokens up to this one are out of use.
+    _Atomic(uint64_t) retired;       // Tokens up to this one are out of use.
+    _Atomic(uint64_t) barrier_token; // The last one that took a barrier to revoke.
 };
 
 // A goroutine's place in a queue of waiters; see sched/wait.h.

@@ -40,7 +40,7 @@ function(add_model model)
     endforeach()
 endfunction()
 
-add_model(private_lock revoker_only_fences cleared_token_counts_as_retired)
+add_model(private_lock revoker_only_fences cleared_token_counts_as_retired answers_while_busy)
 add_model(run_queue revoker_only_fences demote_clears_first next_is_read_before_the_ring tail_is_read_once)
 add_model(take_processor monitor_only_fences no_second_look)
 add_model(idle sleeper_only_fences global_adder_does_not_fence last_watcher_wakes_no_successor

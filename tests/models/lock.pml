@@ -1,4 +1,4 @@
-// The lock of src/sched/lock.h and lock.c, for the models that use it.
+// The lock of src/sched/lock.h, lock.c and bias.c, for the models that use it.
 //
 // Thread 0 holds the one P that may become private; the others stay shared. Probation and penalties only
 // decide when a lock is stamped and when a P turns private, so here either may happen whenever it is allowed.
@@ -19,6 +19,7 @@
 #define LAST_TOKEN 3
 
 byte epoch = FIRST_TOKEN;
+bool unanswered = true; // goro_bias.was_private
 
 // The locals that the calls below use.
 #define LOCK_LOCALS byte owner, token; bool private
@@ -30,7 +31,15 @@ inline start_private() {
     memory[OWNER(LOCKS - 1)] = FIRST_TOKEN
 }
 
-inline revoke_token() {
+// It may be left out, as goro_bias_answer may.
+inline bias_answer() {
+    if
+    :: me == 0 && unanswered && load(TOKEN) == SHARED_TOKEN -> store(RETIRED, epoch); unanswered = false
+    :: skip
+    fi
+}
+
+inline bias_revoke() {
     if
 #ifdef MISTAKE_cleared_token_counts_as_retired
     :: load(TOKEN) != owner
@@ -42,13 +51,17 @@ inline revoke_token() {
         if
         :: load(TOKEN) == owner ->
             store(TOKEN, SHARED_TOKEN);
+            if
+            :: load(RETIRED) >= owner // The answer came in time.
+            :: true ->
 #ifdef MISTAKE_revoker_only_fences
-            full_fence();
+                full_fence();
 #else
-            process_barrier();
+                process_barrier();
 #endif
-            !load(BUSY);
-            store(RETIRED, owner)
+                !load(BUSY);
+                store(RETIRED, owner)
+            fi
         :: else
         fi;
         spin_unlock(REVOKING)
@@ -57,8 +70,13 @@ inline revoke_token() {
 
 // These two give up if `revoking` is held, so not calling them is their other outcome.
 
-inline reconsider_privacy() {
-    d_step { full_fence() && !memory[REVOKING] && epoch < LAST_TOKEN; memory[REVOKING] = true; epoch++ }
+inline bias_renew() {
+    d_step {
+        full_fence() && !memory[REVOKING] && !unanswered && epoch < LAST_TOKEN;
+        memory[REVOKING] = true;
+        unanswered = true;
+        epoch++
+    }
     store(TOKEN, epoch);
     spin_unlock(REVOKING)
 }
@@ -68,11 +86,12 @@ inline bias_retire() {
     token = load(TOKEN);
     store(TOKEN, SHARED_TOKEN);
     store(RETIRED, token);
-    token = 0;
+    d_step { token = 0; unanswered = false }
     spin_unlock(REVOKING)
 }
 
 inline lock_outer(which) {
+    bias_answer();
     spin_lock(SPIN(which));
     owner = load(OWNER(which));
     token = (me == 0 -> load(TOKEN) : SHARED_TOKEN);
@@ -80,12 +99,12 @@ inline lock_outer(which) {
     :: owner == token
     :: else ->
         if
-        :: owner -> revoke_token(); store(OWNER(which), 0)
+        :: owner -> bias_revoke(); store(OWNER(which), 0)
         :: else
         fi;
         if
         :: token != SHARED_TOKEN -> store(OWNER(which), token)
-        :: token == SHARED_TOKEN && me == 0 -> if :: reconsider_privacy() :: skip fi
+        :: token == SHARED_TOKEN && me == 0 -> if :: bias_renew() :: skip fi
         :: skip
         fi
     fi;
@@ -99,7 +118,11 @@ inline lock(which) {
         owner = load(OWNER(which));
         d_step { private = owner == load(TOKEN); owner = 0 }
         if
+#ifdef MISTAKE_answers_while_busy
+        :: private -> bias_answer()
+#else
         :: private
+#endif
         :: else -> store(BUSY, false); lock_outer(which)
         fi
     :: me != 0 -> lock_outer(which)

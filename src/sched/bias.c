@@ -1,0 +1,115 @@
+#include "sched/bias.h"
+
+#include "os/clock.h"
+#include "sched/hooks.h"
+#include "sched/scheduler.h"
+
+// A token is an epoch above the P's index, so a P's tokens only grow.
+enum { INDEX_BITS = 10 };
+_Static_assert(GORO_MAX_PROCESSORS <= 1 << INDEX_BITS, "a token must hold any index");
+
+// Counted in locks taken with an atomic. An answer costs about as much as the first, a barrier as the second.
+enum {
+    MIN_PENALTY = GORO_CHECKED ? 2 : 64,
+    BARRIER_PENALTY = GORO_CHECKED ? 16 : 2048,
+    MAX_PENALTY = BARRIER_PENALTY << 9,
+};
+
+// Less than a barrier takes.
+#define ANSWER_TIME (2 * GORO_MICROSECOND)
+
+// A shorter spell of privacy did not pay for its end. A barrier's is per CPU, since it interrupts them all.
+#define WORTH_AN_ANSWER (5 * GORO_MICROSECOND)
+#define WORTH_A_BARRIER (100 * GORO_MICROSECOND)
+
+struct goro_bias goro_biases[GORO_MAX_PROCESSORS];
+
+void goro_bias_init(struct goro_bias *bias, uint16_t user) {
+    store_relaxed(&bias->token, GORO_SHARED_TOKEN);
+    bias->user = user;
+    bias->penalty = MIN_PENALTY;
+    bias->countdown = 1;
+}
+
+static uint64_t latest_token(const struct goro_bias *bias) {
+    return bias->epoch << INDEX_BITS | (bias->user - 1U);
+}
+
+static bool is_retired(struct goro_bias *owner, uint64_t token) {
+    return load_acquire(&owner->retired) >= token; // Pairs with the three stores below.
+}
+
+// Two Ps may revoke each other's tokens at once, so the one that waits also answers.
+static bool await_answer(struct goro_bias *bias, struct goro_bias *owner, uint64_t token) {
+    if (goro_settings.cpus == 1)
+        return false;
+    for (int64_t end = goro_clock() + ANSWER_TIME; !is_retired(owner, token); goro_pause(1)) {
+        goro_bias_answer(bias);
+        if (goro_clock() >= end)
+            return false;
+    }
+    return true;
+}
+
+bool goro_bias_revoke(struct goro_bias *bias, uint64_t token) {
+    struct goro_bias *owner = &goro_biases[token % (1 << INDEX_BITS)];
+    if (is_retired(owner, token))
+        return false;
+    goro_spin_lock(&owner->revoking, GORO_RANK_LAST); // It also keeps the owner from taking a newer token.
+    bool current = load_relaxed(&owner->token) == token;
+    if (current)
+        store_relaxed(&owner->token, GORO_SHARED_TOKEN);
+    goro_racy_point();
+    if (current && !await_answer(bias, owner, token)) {
+        store_relaxed(&owner->barrier_token, token);
+        goro_process_barrier();
+        for (unsigned round = 0; load_acquire(&owner->busy);)
+            goro_backoff(&round);
+        store_release(&owner->retired, token);
+    }
+    goro_spin_unlock(&owner->revoking);
+    return current;
+}
+
+// Having seen its token cleared, the holder can never again find it current.
+void goro_bias_acknowledge(struct goro_bias *bias) {
+    goro_assert(!load_relaxed(&bias->busy));
+    store_release(&bias->retired, latest_token(bias));
+    bias->was_private = false;
+
+    bool barrier = load_relaxed(&bias->barrier_token) == latest_token(bias);
+    bool paid = goro_clock() - bias->private_since >
+                (barrier ? WORTH_A_BARRIER * goro_settings.cpus : WORTH_AN_ANSWER);
+    int64_t penalty = paid ? bias->penalty / 2 : goro_min(bias->penalty * 2L, MAX_PENALTY);
+    bias->countdown = bias->penalty = (uint32_t)goro_max(penalty, barrier ? BARRIER_PENALTY : MIN_PENALTY);
+}
+
+void goro_bias_renew(struct goro_bias *bias) {
+    if (!goro_scheduler.has_barrier || goro_observing(GORO_OBSERVE_MEMORY)) {
+        bias->countdown = UINT32_MAX;
+        return;
+    }
+    bias->countdown = 1;
+    if (!goro_spin_try_lock(&bias->revoking, GORO_RANK_LAST))
+        return;
+    bias->epoch++;
+    store_relaxed(&bias->token, latest_token(bias));
+    goro_spin_unlock(&bias->revoking);
+    bias->private_since = goro_clock();
+    bias->was_private = true;
+}
+
+void goro_bias_retire(struct goro_bias *bias) {
+    if (load_relaxed(&bias->token) != GORO_SHARED_TOKEN &&
+        goro_spin_try_lock(&bias->revoking, GORO_RANK_LAST)) {
+        uint64_t token = load_relaxed(&bias->token);
+        if (token != GORO_SHARED_TOKEN) {
+            store_relaxed(&bias->token, GORO_SHARED_TOKEN);
+            store_release(&bias->retired, token);
+            bias->was_private = false;
+            bias->countdown = MIN_PENALTY;
+        }
+        goro_spin_unlock(&bias->revoking);
+    }
+    goro_bias_answer(bias);
+}
