@@ -7,6 +7,10 @@
 
 #define CHUNK_SIZE ((size_t)12 << 20)
 
+// A new mapping waits for every thread that is preparing stacks. So a class maps one more chunk at a time for
+// each GROWTH_DIVISOR that it has.
+enum { GROWTH_DIVISOR = 32, MAX_CHUNKS_AT_ONCE = 8 };
+
 // Tops at one offset in their pages would all compete for the same few cache sets.
 enum { COLOURS = 16 };
 
@@ -16,7 +20,7 @@ enum { BATCH = GORO_STACK_CACHE_SIZE / 2, SIZE_CLASSES = 32 };
 static struct goro_stack_class {
     struct goro_list warm; // The most recently used first.
     struct goro_list cold;
-    size_t warm_count, fewest_warm, doomed;
+    size_t chunk_count, warm_count, fewest_warm, doomed;
 } classes[SIZE_CLASSES];
 
 struct goro_spin goro_stack_lock;
@@ -44,26 +48,19 @@ static void free_chunk(struct goro_machine *m, struct goro_stack_chunk *chunk) {
     goro_pool_put(m, goro_pool_class(sizeof *chunk), chunk);
 }
 
-static struct goro_stack_chunk *make_chunk(struct goro_machine *m, struct goro_stack_class *size_class) {
+// Makes a chunk like `model` of the memory at `base`.
+static struct goro_stack_chunk *make_chunk(struct goro_machine *m, const struct goro_stack_chunk *model,
+                                           char *base) {
     struct goro_stack_chunk *chunk = goro_pool_take(m, goro_pool_class(sizeof *chunk));
     if (!chunk)
         return NULL;
-    size_t size = size_class == classes ? goro_settings.stack_size : (size_t)1 << (size_class - classes);
-    *chunk = (struct goro_stack_chunk){.stack_size = goro_round_up(size, goro_page_size()),
-                                       .size_class = size_class,
-                                       .is_default_size = size_class == classes};
-    size_t stride = stride_of(chunk);
-    size_t count = (size_t)goro_max(1, goro_min((int64_t)(CHUNK_SIZE / stride), GORO_MAX_GUARD_BATCH));
-    char *base;
-    while (!(base = goro_map(count * stride)) && count > 1)
-        count /= 2;
-
-    for (; base && chunk->count < count; chunk->count++) {
+    *chunk = *model;
+    size_t stride = stride_of(model);
+    for (chunk->count = 0; chunk->count < model->count; chunk->count++) {
         struct goro_stack *stack = goro_pool_take(m, goro_pool_class(sizeof *stack));
         if (!stack) {
-            goro_unmap(base, count * stride);
-            base = NULL;
-            break;
+            free_chunk(m, chunk);
+            return NULL;
         }
         char *bottom = base + chunk->count * stride + GORO_GUARD_SIZE;
         size_t below_top = (size_t)(chunk->count % COLOURS + 1) * GORO_CACHE_LINE;
@@ -72,16 +69,36 @@ static struct goro_stack_chunk *make_chunk(struct goro_machine *m, struct goro_s
             .bottom = bottom, .frame = (void *)(bottom + chunk->stack_size - below_top), .chunk = chunk};
         chunk->stacks[chunk->count] = stack;
     }
-    if (!base) {
-        free_chunk(m, chunk);
-        return NULL;
-    }
-    chunk->marked = goro_mark_guards(base, stride, count, GORO_GUARD_SIZE);
+    chunk->marked = goro_mark_guards(base, stride, chunk->count, GORO_GUARD_SIZE);
     // Pieces of a mapping that were first touched after it was split can never merge again.
     if (!chunk->marked)
         *(volatile char *)chunk->stacks[0]->frame = 0;
-    goro_prefault(chunk->stacks[0]->bottom + chunk->stack_size - goro_page_size(), stride, count);
+    goro_prefault(chunk->stacks[0]->bottom + chunk->stack_size - goro_page_size(), stride, chunk->count);
     return chunk;
+}
+
+// Returns how many it made: fewer than `wanted`, and smaller ones, if the system is short of memory.
+static size_t make_chunks(struct goro_machine *m, struct goro_stack_class *size_class, size_t wanted,
+                          struct goro_stack_chunk **chunks) {
+    size_t size = size_class == classes ? goro_settings.stack_size : (size_t)1 << (size_class - classes);
+    struct goro_stack_chunk model = {.stack_size = goro_round_up(size, goro_page_size()),
+                                     .size_class = size_class,
+                                     .is_default_size = size_class == classes};
+    size_t stride = stride_of(&model);
+    model.count = (uint32_t)goro_max(1, goro_min((int64_t)(CHUNK_SIZE / stride), GORO_MAX_GUARD_BATCH));
+    char *base;
+    while (!(base = goro_map(wanted * model.count * stride))) {
+        if (wanted > 1)
+            wanted = 1;
+        else if ((model.count /= 2) == 0)
+            return 0;
+    }
+    size_t length = model.count * stride, made = 0;
+    while (made < wanted && (chunks[made] = make_chunk(m, &model, base + made * length)))
+        made++;
+    if (made < wanted)
+        goro_unmap(base + made * length, (wanted - made) * length);
+    return made;
 }
 
 // The next four are called under the lock.
@@ -135,16 +152,21 @@ struct goro_stack *goro_stack_take_slowly(struct goro_machine *m, size_t size) {
     struct goro_stack_class *size_class = class_of(size);
     goro_spin_lock(&goro_stack_lock, GORO_RANK_STACKS);
     if (!first_free(size_class)) {
+        size_t wanted =
+            (size_t)goro_min(1 + (int64_t)size_class->chunk_count / GROWTH_DIVISOR, MAX_CHUNKS_AT_ONCE);
         goro_spin_unlock(&goro_stack_lock);
-        struct goro_stack_chunk *chunk = make_chunk(m, size_class);
-        if (!chunk) {
+        struct goro_stack_chunk *chunks[MAX_CHUNKS_AT_ONCE];
+        size_t made = make_chunks(m, size_class, wanted, chunks);
+        if (made == 0) {
             shortage =
                 "the system refused to map it (see ulimit -v, vm.overcommit_memory and vm.max_map_count)";
             return NULL;
         }
         goro_spin_lock(&goro_stack_lock, GORO_RANK_STACKS);
-        for (uint32_t i = 0; i < chunk->count; i++)
-            list_as_warm(chunk->stacks[i]);
+        size_class->chunk_count += made;
+        for (size_t k = 0; k < made; k++)
+            for (uint32_t i = 0; i < chunks[k]->count; i++)
+                list_as_warm(chunks[k]->stacks[i]);
     }
     struct goro_stack *stack = take_guarded(size_class);
     struct goro_processor *p = m->processor;
@@ -214,6 +236,7 @@ static void release(struct goro_machine *m, struct goro_stack *stack) {
         if (whole)
             goro_guard_forget(chunk->stacks[i]);
     }
+    size_class->chunk_count -= whole;
     size_class->doomed -=
         (size_t)goro_min((int64_t)size_class->doomed, (int64_t)(warm_before - size_class->warm_count));
     goro_spin_unlock(&goro_stack_lock);
