@@ -5,15 +5,13 @@
 #include "base/wheel.h"
 #include "os/clock.h"
 #include "os/errors.h"
+#include "os/futex.h"
 
 #include <sys/eventfd.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 enum { QUIET, RUNG, IN_FUTEX, IN_POLL };
-
-// The kernel's own header is not installed beside every libc.
-enum { FUTEX_WAKE_PRIVATE = 128 | 1, FUTEX_WAIT_BITSET_PRIVATE = 128 | 9 };
 
 // Rings that may yet write to an eventfd. None is closed meanwhile, or its number could be another file's.
 static _Atomic(int) writers;
@@ -25,7 +23,7 @@ static bool ring_from(struct goro_bell *bell, uint32_t state) {
         return true;
     GORO_KEEP_ERRNO;
     if (state == IN_FUTEX)
-        syscall(SYS_futex, &bell->state, FUTEX_WAKE_PRIVATE, 1);
+        syscall(SYS_futex, &bell->state, GORO_FUTEX_WAKE | GORO_FUTEX_PRIVATE, 1);
     else
         syscall(SYS_write, bell->event_plus_one - 1, &(eventfd_t){1}, sizeof(eventfd_t));
     return true;
@@ -54,7 +52,7 @@ bool goro_bell_wait(struct goro_bell *bell, int64_t deadline) {
     if (begin_wait(bell, IN_FUTEX)) {
         GORO_KEEP_ERRNO;
         struct timespec until = goro_timespec(goro_max(deadline, 0));
-        syscall(SYS_futex, &bell->state, FUTEX_WAIT_BITSET_PRIVATE, IN_FUTEX,
+        syscall(SYS_futex, &bell->state, GORO_FUTEX_WAIT_UNTIL | GORO_FUTEX_PRIVATE, IN_FUTEX,
                 deadline == GORO_NEVER ? NULL : &until, NULL, ~0U);
     }
     return end_wait(bell);

@@ -1,13 +1,13 @@
 #include "os/thread_rwlock.h"
 
 #include "os/errors.h"
+#include "os/futex.h"
 
 #include <limits.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 enum { WRITTEN = 1 << 29, AWAITED = 1 << 30 };
-enum { FUTEX_WAKE = 1, FUTEX_WAIT_UNTIL = 9, FUTEX_ON_REAL_TIME = 256 };
 
 static int try_lock(struct goro_thread_rwlock *lock, bool write, uint32_t *state) {
     *state = load_relaxed(&lock->state);
@@ -34,7 +34,7 @@ int goro_thread_rwlock_wait(struct goro_thread_rwlock *lock, bool write, clockid
             return EDEADLK;
         if (deadline && deadline->tv_sec < 0)
             return ETIMEDOUT;
-        int operation = FUTEX_WAIT_UNTIL | (clock == CLOCK_REALTIME ? FUTEX_ON_REAL_TIME : 0);
+        int operation = GORO_FUTEX_WAIT_UNTIL | (clock == CLOCK_REALTIME ? GORO_FUTEX_ON_REAL_TIME : 0);
         if (atomic_compare_exchange_strong(&lock->state, &state, state | AWAITED) &&
             syscall(SYS_futex, &lock->state, operation, state | AWAITED, deadline, NULL, ~0U) != 0 &&
             (errno == ETIMEDOUT || errno == EINVAL))
@@ -51,6 +51,6 @@ int goro_thread_rwlock_unlock(struct goro_thread_rwlock *lock) {
         readers = state & (WRITTEN - 1);
     } while (!atomic_compare_exchange_weak(&lock->state, &state, readers > 1 ? state - 1 : 0));
     if (readers <= 1 && (state & AWAITED))
-        syscall(SYS_futex, &lock->state, FUTEX_WAKE, INT_MAX);
+        syscall(SYS_futex, &lock->state, GORO_FUTEX_WAKE, INT_MAX);
     return 0;
 }
