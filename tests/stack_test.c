@@ -166,6 +166,19 @@ TEST(a_goroutine_that_finds_no_stack_waits_for_one, NATIVE_ONLY) {
     go_wg_wait(&all);
 }
 
+// With this many, stacks are mapped in pieces larger than the room that is left.
+TEST(a_large_crowd_can_use_the_last_of_its_address_space, RUN_ONCE | NATIVE_ONLY) {
+    struct crowd crowd;
+    gather(&crowd, 8000);
+    long limit = mapped_bytes() + 40 * KIB * KIB;
+    limit_address_space(limit);
+    for (int i = 0; i < 1000; i++) // more than are spare
+        go_wg_go(&crowd.all, wait_in_crowd, &crowd);
+    assert_eventually(limit - mapped_bytes() < (long)(2 * KIB * KIB));
+    limit_address_space(RLIM_INFINITY);
+    disperse(&crowd);
+}
+
 FATAL_TEST(when_no_stack_can_come_that_is_fatal_and_names_the_limit, "ulimit -v", NATIVE_ONLY) {
     limit_address_space(mapped_bytes() + 400 * KIB * KIB);
     static struct crowd crowd;
