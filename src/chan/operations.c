@@ -100,8 +100,8 @@ static GORO_NOINLINE void let_ring_turn(struct goro_machine *m, struct goro_chan
         (m->processor && !goro_run_queue_empty(&m->processor->queue)) ||
         load_relaxed(&channel->count) != stuck_at || !goro_may_spin(&m->spins))
         return;
-    for (int64_t end = goro_clock() + TURNING_TIME; goro_clock() < end;)
-        goro_pause(4);
+    for (int64_t end = goro_clock() + TURNING_TIME; goro_bias_pause(m->bias) < end;) {
+    }
     goro_record_spin(&m->spins, load_relaxed(&channel->count) != stuck_at);
 }
 

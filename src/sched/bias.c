@@ -39,23 +39,34 @@ static bool is_retired(struct goro_bias *owner, uint64_t token) {
     return load_acquire(&owner->retired) >= token; // Pairs with the three stores below.
 }
 
-// Two Ps may revoke each other's tokens at once, so the one that waits also answers.
+void goro_bias_await_lock(struct goro_bias *bias, struct goro_spin *spin, enum goro_lock_rank rank) {
+    goro_check_lock_order(rank);
+    for (unsigned round = 0; load_relaxed(&spin->held) || !goro_spin_try_lock(spin, rank);
+         goro_backoff(&round))
+        goro_bias_answer(bias);
+}
+
+int64_t goro_bias_pause(struct goro_bias *bias) {
+    goro_bias_answer(bias);
+    goro_pause(2);
+    return goro_clock();
+}
+
 static bool await_answer(struct goro_bias *bias, struct goro_bias *owner, uint64_t token) {
     if (goro_settings.cpus == 1)
         return false;
-    for (int64_t end = goro_clock() + ANSWER_TIME; !is_retired(owner, token); goro_pause(1)) {
-        goro_bias_answer(bias);
-        if (goro_clock() >= end)
-            return false;
+    for (int64_t end = goro_clock() + ANSWER_TIME;
+         !is_retired(owner, token) && goro_bias_pause(bias) < end;) {
     }
-    return true;
+    return is_retired(owner, token);
 }
 
 bool goro_bias_revoke(struct goro_bias *bias, uint64_t token) {
     struct goro_bias *owner = &goro_biases[token % (1 << INDEX_BITS)];
     if (is_retired(owner, token))
         return false;
-    goro_spin_lock(&owner->revoking, GORO_RANK_LAST); // It also keeps the owner from taking a newer token.
+    // This also keeps the owner from taking a newer token.
+    goro_bias_await_lock(bias, &owner->revoking, GORO_RANK_LAST);
     bool current = load_relaxed(&owner->token) == token;
     if (current)
         store_relaxed(&owner->token, GORO_SHARED_TOKEN);
@@ -63,7 +74,7 @@ bool goro_bias_revoke(struct goro_bias *bias, uint64_t token) {
     if (current && !await_answer(bias, owner, token)) {
         store_relaxed(&owner->barrier_token, token);
         goro_process_barrier();
-        for (unsigned round = 0; load_acquire(&owner->busy);)
+        for (unsigned round = 0; load_acquire(&owner->busy) && !is_retired(owner, token);)
             goro_backoff(&round);
         store_release(&owner->retired, token);
     }

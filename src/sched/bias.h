@@ -35,11 +35,16 @@ bool goro_bias_revoke(struct goro_bias *bias, uint64_t token);
 
 void goro_bias_acknowledge(struct goro_bias *bias);
 
-// Spares a revoker the barrier. Leaving a call out costs only time.
+// Spares a revoker the barrier, and begins the P's penalty.
 GORO_INLINE void goro_bias_answer(struct goro_bias *bias) {
     if (unlikely(bias->was_private && load_relaxed(&bias->token) == GORO_SHARED_TOKEN))
         goro_bias_acknowledge(bias);
 }
+
+// Whoever a P is waiting for may be waiting for its answer. These are goro_spin_lock, and one step
+// of a timed spin, which returns the time; both answer meanwhile.
+void goro_bias_await_lock(struct goro_bias *bias, struct goro_spin *spin, enum goro_lock_rank rank);
+int64_t goro_bias_pause(struct goro_bias *bias);
 
 void goro_bias_renew(struct goro_bias *bias);
 

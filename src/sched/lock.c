@@ -29,10 +29,8 @@ GORO_INLINE enum goro_lock_rank rank_of(const struct goro_lock *lock) {
 static int64_t leave_to_others(struct goro_bias *bias, struct goro_lock *lock, int64_t now, int64_t end) {
     while (now < end) {
         uint16_t uses = load_relaxed(&lock->uses);
-        for (int64_t look = goro_min(now + LOOK_INTERVAL, end); now < look; now = goro_clock()) {
-            goro_bias_answer(bias);
-            goro_pause(2);
-        }
+        for (int64_t look = goro_min(now + LOOK_INTERVAL, end); now < look;)
+            now = goro_bias_pause(bias);
         if (load_relaxed(&lock->uses) == uses && !load_relaxed(&lock->owner))
             break;
     }
@@ -45,8 +43,8 @@ static GORO_NOINLINE void lock_contended(struct goro_bias *bias, struct goro_loc
     bool again = now - bias->last_collision < CLOSE_COLLISIONS;
     bias->backoff = again ? goro_min(2 * bias->backoff + MIN_BACKOFF, MAX_BACKOFF) : bias->backoff / 4;
     bias->last_collision = leave_to_others(bias, lock, now, now + bias->backoff);
-    bias->time_lost += bias->last_collision - now;
-    goro_spin_lock_contended(&lock->spin, rank_of(lock));
+    bias->time_lost += goro_min(bias->last_collision - now, bias->backoff); // The kernel may have taken more.
+    goro_bias_await_lock(bias, &lock->spin, rank_of(lock));
 }
 
 void goro_lock_outer(struct goro_machine *m, struct goro_lock *lock) {

@@ -163,8 +163,8 @@ void goro_review_sharing(struct goro_machine *m) {
         return;
     // A busy P takes them among its chores. If none does, this one takes them back.
     goro_run_queue_drain(m, &p->queue);
-    while (goro_global_length(&goro_global_queue) && goro_clock() - p->now < SURRENDER_WAIT)
-        goro_pause(8);
+    while (goro_global_length(&goro_global_queue) && goro_bias_pause(m->bias) - p->now < SURRENDER_WAIT)
+        goro_pause(6);
     goro_spin_unlock(&one_at_a_time);
     if (goro_global_length(&goro_global_queue))
         goro_notify_global_work();
@@ -214,13 +214,11 @@ bool goro_search(struct goro_machine *m) {
             goro_poller_run(m, &p->poller);
         if (!goro_run_queue_empty(&p->queue))
             return true;
-        for (int64_t next_look = hunt.now + (hunt.disturbed ? GENTLE_LOOK_INTERVAL : LOOK_INTERVAL);
-             (hunt.now = goro_clock()) < next_look; goro_pause(2)) {
-            goro_bias_answer(m->bias);
+        int64_t next_look = hunt.now + (hunt.disturbed ? GENTLE_LOOK_INTERVAL : LOOK_INTERVAL);
+        do {
+            hunt.now = goro_bias_pause(m->bias);
             if (has_own_work(p, hunt.now))
                 return true;
-        }
-        if (has_own_work(p, hunt.now))
-            return true;
+        } while (hunt.now < next_look);
     }
 }

@@ -82,9 +82,8 @@ static GORO_NOINLINE bool spin_and_take(struct goro_machine *m, struct goro_mute
         return false;
     }
     goro_unlock(m, &mutex->lock);
-    for (int64_t end = now + SPIN_TIME; __atomic_load_n(&mutex->locked, __ATOMIC_RELAXED) && now < end;
-         now = goro_clock())
-        goro_pause(2);
+    for (int64_t end = now + SPIN_TIME; __atomic_load_n(&mutex->locked, __ATOMIC_RELAXED) && now < end;)
+        now = goro_bias_pause(m->bias);
     goro_lock(m, &mutex->lock);
     bool taken = goro_mutex_take(mutex);
     if (taken)

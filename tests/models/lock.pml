@@ -31,7 +31,7 @@ inline start_private() {
     memory[OWNER(LOCKS - 1)] = FIRST_TOKEN
 }
 
-// It may be left out, as goro_bias_answer may.
+// The code calls it at more moments than these, so here it may or may not be made at each.
 inline bias_answer() {
     if
     :: me == 0 && unanswered && load(TOKEN) == SHARED_TOKEN -> store(RETIRED, epoch); unanswered = false
@@ -47,6 +47,7 @@ inline bias_revoke() {
     :: load(RETIRED) >= owner
 #endif
     :: else ->
+        bias_answer();
         spin_lock(REVOKING);
         if
         :: load(TOKEN) == owner ->

@@ -1,4 +1,4 @@
-foreach(name mutex rwmutex waitgroup cond once semaphore group local context timer settings cgroup)
+foreach(name mutex rwmutex waitgroup cond once semaphore group local context timer settings cgroup private_lock)
     goro_add_test(${name} SOURCES ${name}_test.c crowd.c)
 endforeach()
 
