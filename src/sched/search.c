@@ -11,6 +11,7 @@
 #include "sched/processor.h"
 #include "sched/run_queue.h"
 #include "sched/schedule.h"
+#include "sched/solo.h"
 #include "sched/timer.h"
 
 #define MIN_PATIENCE (3 * GORO_MICROSECOND)
@@ -149,19 +150,12 @@ static void judge_last_steal(struct goro_machine *m, struct goro_processor *p) {
     p->search.stole_at = 0;
 }
 
-void goro_review_sharing(struct goro_machine *m) {
+// A busy P takes the goroutines among its chores. If none does, this one takes them back.
+static bool surrender(struct goro_machine *m, struct goro_processor *p) {
     static struct goro_spin one_at_a_time;
-    struct goro_processor *p = m->processor;
-    int64_t elapsed = p->now - p->search.reviewed_at, lost = m->bias->time_lost - p->search.lost_at_review;
-    if (elapsed < REVIEW_INTERVAL)
-        return;
-    p->search.reviewed_at = p->now;
-    p->search.lost_at_review = m->bias->time_lost;
-    if (!is_mostly_lost(lost, elapsed) || goro_global_work() ||
-        goro_ring_length(&p->queue) > MAX_SURRENDERED || goro_poller_has_waiters(&p->poller) ||
-        !goro_spin_try_lock(&one_at_a_time, GORO_RANK_OBJECT))
-        return;
-    // A busy P takes them among its chores. If none does, this one takes them back.
+    if (goro_global_work() || goro_ring_length(&p->queue) > MAX_SURRENDERED ||
+        goro_poller_has_waiters(&p->poller) || !goro_spin_try_lock(&one_at_a_time, GORO_RANK_OBJECT))
+        return false;
     goro_run_queue_drain(m, &p->queue);
     while (goro_global_length(&goro_global_queue) && goro_bias_pause(m->bias) - p->now < SURRENDER_WAIT)
         goro_pause(6);
@@ -170,6 +164,20 @@ void goro_review_sharing(struct goro_machine *m) {
         goro_notify_global_work();
     grow_patient(p);
     p->search.stole_at = 0;
+    return true;
+}
+
+void goro_review_sharing(struct goro_machine *m) {
+    struct goro_processor *p = m->processor;
+    int64_t elapsed = p->now - p->search.reviewed_at, lost = m->bias->time_lost - p->search.lost_at_review;
+    if (elapsed < REVIEW_INTERVAL)
+        return;
+    int64_t switches = (int64_t)(load_relaxed(&p->switches) - p->search.switches_at_review);
+    p->search.reviewed_at = p->now;
+    p->search.lost_at_review = m->bias->time_lost;
+    p->search.switches_at_review = load_relaxed(&p->switches);
+    if (!is_mostly_lost(lost, elapsed) || !surrender(m, p))
+        goro_review_solo(m, elapsed, switches, lost);
 }
 
 void goro_search_succeeded(struct goro_processor *p) {

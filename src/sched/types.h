@@ -281,6 +281,7 @@ struct goro_processor {
         int64_t patience, spin, idle_since, stole_at;
         struct goro_spin_record spins;
         int64_t lost_at_steal, lost_at_review, reviewed_at;
+        uint64_t switches_at_review;
     } search;
 
     GORO_OWN_LINE struct goro_lock timer_lock;
