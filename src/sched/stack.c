@@ -77,7 +77,7 @@ static struct goro_stack_chunk *make_chunk(struct goro_machine *m, const struct 
     return chunk;
 }
 
-// Returns how many it made: fewer than `wanted`, and smaller ones, if the system is short of memory.
+// Returns how many it made. If the system is short of memory, a single one is made smaller.
 static size_t make_chunks(struct goro_machine *m, struct goro_stack_class *size_class, size_t wanted,
                           struct goro_stack_chunk **chunks) {
     size_t size = size_class == classes ? goro_settings.stack_size : (size_t)1 << (size_class - classes);
@@ -87,12 +87,9 @@ static size_t make_chunks(struct goro_machine *m, struct goro_stack_class *size_
     size_t stride = stride_of(&model);
     model.count = (uint32_t)goro_max(1, goro_min((int64_t)(CHUNK_SIZE / stride), GORO_MAX_GUARD_BATCH));
     char *base;
-    while (!(base = goro_map(wanted * model.count * stride))) {
-        if (wanted > 1)
-            wanted = 1;
-        else if ((model.count /= 2) == 0)
+    while (!(base = goro_map(wanted * model.count * stride)))
+        if (wanted > 1 || (model.count /= 2) == 0)
             return 0;
-    }
     size_t length = model.count * stride, made = 0;
     while (made < wanted && (chunks[made] = make_chunk(m, &model, base + made * length)))
         made++;
@@ -157,6 +154,8 @@ struct goro_stack *goro_stack_take_slowly(struct goro_machine *m, size_t size) {
         goro_spin_unlock(&goro_stack_lock);
         struct goro_stack_chunk *chunks[MAX_CHUNKS_AT_ONCE];
         size_t made = make_chunks(m, size_class, wanted, chunks);
+        if (made == 0 && wanted > 1)
+            made = make_chunks(m, size_class, 1, chunks);
         if (made == 0) {
             shortage =
                 "the system refused to map it (see ulimit -v, vm.overcommit_memory and vm.max_map_count)";
