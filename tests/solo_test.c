@@ -66,6 +66,17 @@ TEST(a_solo_lapses_when_its_leader_stops_stepping, PLAIN_THREAD | RUN_ONCE) {
     assert_int_equal(program.time_alone, 0);
 }
 
+TEST(solos_that_keep_being_abandoned_become_rare, PLAIN_THREAD | RUN_ONCE) {
+    struct program program = {0};
+    int solos = 0;
+    for (int round = 0; round < 1000; round++) {
+        simulate(&program, 2, 10, 20);
+        solos += program.time_alone > 0;
+        program.now += 3 * WINDOW; // computing, with no chores
+    }
+    assert_in_range(solos, 1, 20);
+}
+
 enum { SHARDS = 3000 };
 
 static void answer(long value, go_chan(long) answers) {

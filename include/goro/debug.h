@@ -28,7 +28,7 @@ GO_API long go_leak_check(go_duration grace);
 typedef struct go_stats {
     long goroutines;        /**< That exist now. */
     long processors;        /**< Ps. */
-    long idle_processors;   /**< Ps with nothing to run. */
+    long idle_processors;   /**< Ps with nothing to run, or resting because fewer are faster. */
     long threads;           /**< That run goroutines, or wait to: what go_max_threads() caps. */
     long spare_threads;     /**< Of those, with no P and no goroutine. */
     long blocked_threads;   /**< Of those, in a blocking call that cost them their P. */

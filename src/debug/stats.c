@@ -46,7 +46,7 @@ static void read_stats(go_stats *stats) {
     stats->idle_processors = stats->processors = load_relaxed(&goro_scheduler.processor_limit);
     GORO_EACH_PROCESSOR(p) {
         int state = load_relaxed(&p->state);
-        if (p->index < stats->processors)
+        if (p->index < stats->processors && !load_relaxed(&p->resting))
             stats->idle_processors -= state == GORO_PROCESSOR_RUNNING || state == GORO_PROCESSOR_WANTING;
         stats->local_queued += queue_length(&p->queue);
         stats->started += load_relaxed(&p->created);

@@ -218,9 +218,12 @@ static void look_at(struct round *round, struct goro_processor *p) {
     uint64_t switches = load_relaxed(&p->switches);
     bool switched = switches != p->watch.switches;
     int state = load_relaxed(&p->state);
-    if (switched || state != GORO_PROCESSOR_RUNNING)
+    bool resting = load_relaxed(&p->resting); // It serves itself, and holds no goroutine.
+    if (switched || resting || state != GORO_PROCESSOR_RUNNING)
         p->watch = (__typeof__(p->watch)){.switches = switches, .since = round->now};
     round->active |= switched || state == GORO_PROCESSOR_RUNNING || state == GORO_PROCESSOR_WANTING;
+    if (resting)
+        return;
     if (unlikely(goro_observing(GORO_OBSERVE_REPLAY)) &&
         goro_hook_spare(p, state, round->now, &round->deadline))
         return;

@@ -22,20 +22,31 @@ static void end_trial(struct goro_trial *trial, int64_t now, int64_t solo_length
     store_relaxed(&trial->rest_until, 0);
 }
 
-void goro_trial_step(struct goro_trial *trial, int64_t now, uint64_t switches) {
-    if (!goro_trial_is_under_way(trial, now)) {
-        trial->windows = 0;
-        begin_window(trial, now, switches);
-        return;
-    }
+static void fail(struct goro_trial *trial, int64_t now) {
+    end_trial(trial, now, 0, goro_max(4 * trial->pause, SHORTEST_PAUSE));
+}
+
+static void end_window(struct goro_trial *trial, int64_t now, uint64_t switches) {
     double rate = (double)(switches - trial->switches_at_start) / (double)(now - trial->window_start);
     int64_t alone = trial->windows - 1;
     if (alone == 0)
         trial->rate_together = rate;
-    if (alone > 0 && rate < REQUIRED_GAIN * trial->rate_together)
-        end_trial(trial, now, 0, alone > 1 ? 0 : goro_max(4 * trial->pause, SHORTEST_PAUSE));
-    else if (alone < goro_max(trial->solo_length, SHORTEST_SOLO))
+    bool gained = alone == 0 || rate >= REQUIRED_GAIN * trial->rate_together;
+    if (!gained && alone < SHORTEST_SOLO)
+        fail(trial, now);
+    else if (gained && alone < goro_max(trial->solo_length, SHORTEST_SOLO))
         begin_window(trial, now, switches);
     else
-        end_trial(trial, now, 2 * alone, 0);
+        end_trial(trial, now, gained ? 2 * alone : 0, 0);
+}
+
+void goro_trial_step(struct goro_trial *trial, int64_t now, uint64_t switches) {
+    if (goro_trial_is_under_way(trial, now)) {
+        end_window(trial, now, switches);
+    } else if (load_relaxed(&trial->rest_until)) { // Abandoned, so the others rested for nothing.
+        fail(trial, now);
+    } else {
+        trial->windows = 0;
+        begin_window(trial, now, switches);
+    }
 }

@@ -2,12 +2,12 @@
 //
 // A trial counts all Ps' switches for one window, and again for a second in which the others rest. That solo
 // goes on, window by window, while it switches clearly faster. Spreading goroutines over Ps tends to make
-// them block more often, so the count errs against the solo.
+// them block more often, so for uniform work the count errs against the solo.
 #pragma once
 
 #include "os/clock.h"
 
-#define GORO_TRIAL_WINDOW (GORO_CHECKED ? 100 * GORO_MICROSECOND : GORO_MILLISECOND)
+#define GORO_TRIAL_WINDOW (GORO_CHECKED ? 300 * GORO_MICROSECOND : GORO_MILLISECOND)
 
 // In windows: the longest solo before the Ps are measured together again, and the longest pause between
 // trials.

@@ -282,7 +282,9 @@ struct goro_processor {
         struct goro_spin_record spins;
         int64_t lost_at_steal, lost_at_review, reviewed_at;
         uint64_t switches_at_review;
+        double hindrance;
     } search;
+    _Atomic(bool) resting; // See sched/solo.c.
 
     GORO_OWN_LINE struct goro_lock timer_lock;
     _Atomic(int64_t) next_timer; // No timer is due before this. Written under `timer_lock`.

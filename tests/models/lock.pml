@@ -60,7 +60,7 @@ inline bias_revoke() {
 #else
                 process_barrier();
 #endif
-                !load(BUSY);
+                !load(BUSY) || load(RETIRED) >= owner;
                 store(RETIRED, owner)
             fi
         :: else
