@@ -11,6 +11,10 @@ target_include_directories(goro_objects PRIVATE include src)
 set(flags ${GORO_USAGE_FLAGS} -ftls-model=initial-exec -fno-plt -fasynchronous-unwind-tables
     $<$<BOOL:${GORO_HAVE_UNWINDER}>:-fexceptions> # a C++ exception runs the clean-ups of go_recover and go_once_do
     $<$<CONFIG:>:-O2>) # a parent project may have chosen no build type
+# In a static link, only line tables tell a dump which frames are goro's, to leave out when it groups goroutines.
+if(NOT CMAKE_C_FLAGS MATCHES "(^| )-g")
+    list(APPEND flags $<$<NOT:$<CONFIG:Debug,RelWithDebInfo>>:-g1>)
+endif()
 target_compile_options(goro_objects PRIVATE "$<$<COMPILE_LANGUAGE:C>:${flags}>")
 target_compile_definitions(goro_objects PRIVATE $<$<NOT:$<BOOL:${GORO_HAVE_UNWINDER}>>:GORO_NO_UNWINDER>)
 
