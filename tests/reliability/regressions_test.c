@@ -60,6 +60,7 @@ TEST(the_stacks_that_an_idle_p_has_cached_go_to_a_goroutine_that_finds_none, RUN
     go_wg_go(&done, raise_flag, &ran);
     limit_address_space(0);
     go_wg_wait(&done);
+    limit_address_space(RLIM_INFINITY); // exit may need memory
 }
 
 CHILD(sleeps_while_others_want_stacks) {
