@@ -41,9 +41,14 @@ static void compute(atomic_bool *stop) {
     }
 }
 
+static atomic_int blocking_calls;
+
+// On a busy machine one call may lose its P by preemption instead, so each begins with a P again.
 static void block(atomic_bool *stop) {
-    for (arrived++; !*stop;)
+    for (arrived++; !*stop; blocking_calls++) {
+        go_yield();
         usleep(20000);
+    }
 }
 
 static void compete(void) {
@@ -51,7 +56,8 @@ static void compete(void) {
     for (int i = 0; i < 4; i++)
         go(compute, &stop);
     go(block, &stop);
-    while (arrived < 5 || stats().preempted_threads < 2 || !stats().blocked_threads || !stats().steals) {
+    while (arrived < 5 || blocking_calls < 5 || stats().handoffs < 5 || stats().preempted_threads < 2 ||
+           !stats().steals) {
         go(go_yield);
         go_sleep(GO_MS);
     }
