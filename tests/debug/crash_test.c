@@ -79,7 +79,12 @@ static void a_division_by_zero(void) {
 FAILURE(a_division_by_zero, 128 + SIGFPE, "fatal error: SIGFPE")
 
 static void a_read_past_a_file(void) {
-    never = *(volatile int *)mmap(NULL, 1, PROT_READ, MAP_SHARED, memfd_create("empty", 0), 0);
+    enum { LARGEST_PAGE = 64 << 10 }; // An emulator with large pages will not map an empty file.
+    int file = memfd_create("emptied", 0);
+    assert_int_equal(ftruncate(file, LARGEST_PAGE), 0);
+    volatile int *page = mmap(NULL, LARGEST_PAGE, PROT_READ, MAP_SHARED, file, 0);
+    assert_int_equal(ftruncate(file, 0), 0);
+    never = *page;
 }
 FAILURE(a_read_past_a_file, 128 + SIGBUS, "fatal error: SIGBUS")
 
