@@ -199,28 +199,28 @@ static int64_t receive_context(long n) {
     return receive_all(n, CONTEXT);
 }
 
-struct errand {
+struct request {
     int64_t (*run)(long n);
     long n;
     go_chan(int64_t) result;
 };
 
 static void *run_errand(void *argument) {
-    struct errand *errand = argument;
-    go_send(errand->result, errand->run(errand->n));
+    struct request *request = argument;
+    go_send(request->result, request->run(request->n));
     return NULL;
 }
 
 static int64_t on_plain_thread(int64_t (*run)(long n), long n) {
-    struct errand errand = {run, n, go_chan_make(int64_t, 1)};
+    struct request request = {run, n, go_chan_make(int64_t, 1)};
     pthread_t thread;
-    int error = pthread_create(&thread, NULL, run_errand, &errand);
+    int error = pthread_create(&thread, NULL, run_errand, &request);
     if (error)
         fail("pthread_create", error);
     int64_t checksum;
-    go_recv(errand.result, &checksum);
+    go_recv(request.result, &checksum);
     pthread_join(thread, NULL);
-    go_chan_release(errand.result);
+    go_chan_release(request.result);
     return checksum;
 }
 

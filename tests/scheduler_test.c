@@ -1,5 +1,5 @@
 // Every goroutine gets its turn, every P is used, and idle Ps cost nothing.
-#include "sched/types.h"
+#include "core/processor.h"
 #include "support/load.h"
 #include "support/system.h"
 

@@ -1,10 +1,10 @@
 // The scheduler's data structures, on their own.
 #include "base/random.h"
 #include "base/wheel.h"
+#include "memory/pool.h"
+#include "queue/run_queue.h"
+#include "queue/shared_queue.h"
 #include "sched/enter.h"
-#include "sched/global_queue.h"
-#include "sched/pool.h"
-#include "sched/run_queue.h"
 #include "support/harness.h"
 
 #include <pthread.h>

@@ -28,7 +28,7 @@ GO_API long go_leak_check(go_duration grace);
 typedef struct go_stats {
     long goroutines;        /**< That exist now. */
     long processors;        /**< Ps. */
-    long idle_processors;   /**< Ps with nothing to run, or resting because fewer are faster. */
+    long idle_processors;   /**< Ps with nothing to run. */
     long threads;           /**< That run goroutines, or wait to: what go_max_threads() caps. */
     long spare_threads;     /**< Of those, with no P and no goroutine. */
     long blocked_threads;   /**< Of those, in a blocking call that cost them their P. */
@@ -41,8 +41,16 @@ typedef struct go_stats {
     uint64_t steals;      /**< Times that a P took goroutines from another's queue. */
     uint64_t preemptions; /**< Times that a computing goroutine was made to give up its P. */
     uint64_t handoffs;    /**< Times that a P was taken from a thread in a blocking call. */
+    uint64_t wakeups;     /**< Times that an idle P was woken to look for work. */
+    uint64_t revocations; /**< Times that a P was made to use atomics for locks that it had kept to itself. */
+    uint64_t barriers;    /**< Calls of `membarrier`, each of which interrupts every core in use. */
+    uint64_t rounds;      /**< Times that a P chose which kind of runnable goroutine to serve next. */
+    uint64_t demotions;   /**< Times that goroutines which kept waking each other were put behind the rest. */
+    uint64_t widenings;   /**< Times that a goroutine started beside an unfinished tree of spawns. */
+    uint64_t loans;       /**< Times that a computing goroutine lent its P to one that an event had woken. */
+    uint64_t spawner_pauses; /**< Times that a spawner waited for its backlog of goroutines to start. */
 
-    uint64_t reserved[10]; /**< Zero. Later versions may add counters here. */
+    uint64_t reserved[2]; /**< Zero. Later versions may add counters here. */
 } go_stats;
 
 /** Fills `*stats`. The counters are read one after another while goroutines run. Never blocks. */

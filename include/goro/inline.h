@@ -3,7 +3,7 @@
  * direct use.
  *
  * A call into a shared library costs as much as the atomic instruction that these paths avoid. They follow
- * the protocol of src/sched/enter.h and src/sched/lock.h, so the structs below, which mirror the start of the
+ * the protocol of src/sched/enter.h and src/lock/lock.h, so the structs below, which mirror the start of the
  * runtime's own, are part of the ABI. A path that does not apply changes nothing and returns false.
  */
 #ifndef GORO_INLINE_H

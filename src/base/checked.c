@@ -1,4 +1,5 @@
-// What the checked build adds: failed assertions, a record of the locks held, and delays that widen races.
+// Failed assertions, and what the checked build adds: a record of the locks held, and delays that widen
+// races.
 #include "base/compiler.h"
 #include "base/print.h"
 #include "base/random.h"
@@ -22,7 +23,7 @@ bool goro_spin_try_lock_checked(struct goro_spin *spin, enum goro_lock_rank rank
 
 void goro_note_unlock(struct goro_spin *spin) {
     uint8_t rank = load_relaxed(&spin->held);
-    goro_assert(locks_held[rank] > 0);
+    goro_checked_assert(locks_held[rank] > 0);
     locks_held[rank]--;
 }
 

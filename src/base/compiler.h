@@ -1,4 +1,4 @@
-// Compiler hints, short names for atomics, and the assertions of the checked build.
+// Compiler hints, short names for atomics, and assertions.
 #pragma once
 
 #include <stdatomic.h>
@@ -31,11 +31,14 @@
 #define compiler_barrier() atomic_signal_fence(memory_order_seq_cst)
 #define full_fence() atomic_thread_fence(memory_order_seq_cst)
 
-_Noreturn void goro_assertion_failed(const char *condition, const char *file, int line);
+GORO_COLD _Noreturn void goro_assertion_failed(const char *condition, const char *file, int line);
 void goro_random_delay(void);
 
 #define goro_assert(condition) \
-    (!GORO_CHECKED || (condition) ? (void)0 : goro_assertion_failed(#condition, __FILE__, __LINE__))
+    (likely(condition) ? (void)0 : goro_assertion_failed(#condition, __FILE__, __LINE__))
+
+// For one that would slow a fast path, or that needs the checked build's record of locks.
+#define goro_checked_assert(condition) (GORO_CHECKED ? goro_assert(condition) : (void)0)
 
 // Marks a window in which another thread may act. The checked build sometimes widens it.
 #define goro_racy_point() (GORO_CHECKED ? goro_random_delay() : (void)0)

@@ -49,7 +49,7 @@ GORO_INLINE void goro_list_prepend(struct goro_list *list, struct goro_link *lin
 
 GORO_INLINE void goro_list_remove(struct goro_list *list, struct goro_link *link) {
     struct goro_link *next = link->next;
-    goro_assert(next != NULL);
+    goro_checked_assert(next != NULL);
     if (next == link) {
         store_relaxed(&list->first, NULL);
     } else {

@@ -10,7 +10,7 @@ enum goro_lock_rank {
     GORO_RANK_OBJECT = 1, // A channel's, a sync type's, a descriptor's or a timer wheel's.
     GORO_RANK_SCHEDULER,
     GORO_RANK_RUN_QUEUE,
-    GORO_RANK_GLOBAL_QUEUE,
+    GORO_RANK_SHARED_QUEUE,
     GORO_RANK_STACKS,
     GORO_RANK_POOL,
     GORO_RANK_LAST,
@@ -26,7 +26,7 @@ void goro_note_unlock(struct goro_spin *spin);
 bool goro_holds_lock_from(enum goro_lock_rank rank); // Of that rank or a later one.
 
 GORO_INLINE void goro_check_lock_order(enum goro_lock_rank rank) {
-    goro_assert(!goro_holds_lock_from(rank == GORO_RANK_OBJECT ? GORO_RANK_SCHEDULER : rank));
+    goro_checked_assert(!goro_holds_lock_from(rank == GORO_RANK_OBJECT ? GORO_RANK_SCHEDULER : rank));
 }
 
 // Each pause takes some tens of nanoseconds at most.

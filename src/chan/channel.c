@@ -3,10 +3,10 @@
 
 #include "chan/transfer.h"
 #include "goro.h"
+#include "memory/pool.h"
 #include "os/errors.h"
+#include "runtime/runtime.h"
 #include "sched/enter.h"
-#include "sched/pool.h"
-#include "sched/runtime.h"
 
 #include <stdlib.h>
 

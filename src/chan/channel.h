@@ -5,7 +5,7 @@
 // straight to or from a waiter, so a woken goroutine has nothing left to do with the channel.
 #pragma once
 
-#include "sched/hooks.h"
+#include "core/hooks.h"
 #include "sched/wait.h"
 
 struct goro_channel {

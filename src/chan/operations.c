@@ -3,11 +3,11 @@
 // Each blocking form is the same logic compiled for its element size and for a private lock. It ends in a
 // tail call to the park, so that a woken goroutine returns straight into the user's code.
 #include "chan/transfer.h"
+#include "core/hooks.h"
+#include "dispatch/ready.h"
 #include "goro.h"
 #include "os/clock.h"
 #include "sched/enter.h"
-#include "sched/hooks.h"
-#include "sched/ready.h"
 
 #define TURNING_TIME (4 * GORO_MICROSECOND)
 enum { MIN_TURNING_CAPACITY = 16 };
@@ -36,7 +36,7 @@ GORO_INLINE int wake_and_leave(struct goro_machine *m, struct goro_goroutine *wo
         if (!is_private)
             goro_trace(GORO_EVENT_WAKE, m, woken);
         goro_end_wait(woken, GORO_TRANSFERRED);
-        if (unlikely((!is_private && !m->processor) || !goro_try_ready(m, woken, true)))
+        if (unlikely((!is_private && !m->processor) || !goro_try_ready_next(m, woken)))
             return wake_slowly_and_leave(m, woken);
         if (unlikely(goro_local_work_needs_notice()))
             return notify_and_leave(m);

@@ -2,7 +2,7 @@
 // gives. A source that is ready when armed closes that with -EPIPE. Any other close is only a hint, and the
 // select goes round again.
 #include "chan/select.h"
-#include "sched/timer.h"
+#include "events/timer.h"
 
 static struct goro_choice choose_armed(const go_case *cases, go_case *copies, size_t count) {
     for (size_t i = 0; i < count; i++)

@@ -1,8 +1,8 @@
 // A select that found nothing ready. That must be true at one instant, so it looks again holding all the
 // locks, and queues a waiter on each channel before it unlocks any.
 #include "chan/select.h"
-#include "sched/runtime.h"
-#include "sched/timer.h"
+#include "events/timer.h"
+#include "runtime/runtime.h"
 
 // What a select keeps for each case. The channels are those of all the cases, in the order of locking.
 struct slot {
@@ -98,22 +98,21 @@ GORO_INLINE struct fallback find_fallback(const go_case *cases, size_t count) {
 GORO_INLINE struct goro_choice wait_for_any(struct goro_machine *m, go_case *cases, size_t count,
                                             struct slot *slots, size_t locked, struct fallback fallback,
                                             bool watchful) {
-    struct goro_goroutine *g = goro_wait_begin(m, GORO_WAIT_SELECT);
-    size_t waiters = 0;
+    bool can_end = fallback.index != GORO_NO_CASE;
+    for (size_t i = 0; !can_end && i < count; i++)
+        can_end = goro_case_channel(&cases[i]) != NULL;
+    struct goro_goroutine *g = goro_wait_begin(m, can_end ? GORO_WAIT_SELECT : GORO_WAIT_FOREVER);
     if (watchful)
         goro_announce_queueing(NULL);
     for (size_t i = 0; i < count; i++) {
         if (goro_case_channel(&cases[i])) {
             goro_channel_visit(cases[i].object, queue_of(&cases[i]), &slots[i].waiter, g,
                                goro_case_element(&cases[i]));
-            waiters++;
         }
     }
     unlock_all(m, slots, locked);
     if (fallback.index != GORO_NO_CASE)
         goro_wait_set_deadline(m, fallback.deadline);
-    else if (waiters == 0)
-        store_relaxed(&g->wait_reason, GORO_WAIT_FOREVER);
 
     struct goro_choice choice = {fallback.index, goro_park(m)};
     void *winner = load_relaxed(&g->winner);

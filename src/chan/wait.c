@@ -1,8 +1,8 @@
 #include "chan/wait.h"
 
 #include "chan/transfer.h"
+#include "events/timer.h"
 #include "sched/enter.h"
-#include "sched/timer.h"
 
 void goro_wait_enqueue(struct goro_machine *m, const struct goro_wait *wait) {
     goro_wait_in(m, wait->queue, wait->reason, wait->data, wait->done || wait->deadline);
@@ -37,7 +37,7 @@ static GORO_NOINLINE int finish_contested(struct goro_machine *m, const struct g
         if (wait->deadline)
             goro_timer_stop(m, &g->timer);
     } else {
-        store_relaxed(&g->wait_reason, GORO_NOT_WAITING);
+        goro_goroutine_change(g, GORO_GOROUTINE_WAITING, GORO_GOROUTINE_RUNNING);
     }
 
     int result = g->result;

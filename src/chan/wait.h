@@ -6,7 +6,7 @@
 struct goro_wait {
     struct goro_lock *lock; // Guards `queue`.
     struct goro_list *queue;
-    enum goro_wait_reason reason;
+    enum goro_goroutine_state reason;
     void *data;                // For the waker, in the waiter's `data`.
     bool at_front;             // It has queued before, and keeps its place.
     struct goro_channel *done; // go_ctx_done of the context, or NULL.

@@ -2,9 +2,9 @@
 // and, for a value, a binding.
 #include "context/binding.h"
 #include "context/tree.h"
-#include "sched/pool.h"
-#include "sched/runtime.h"
-#include "sched/timer.h"
+#include "events/timer.h"
+#include "memory/pool.h"
+#include "runtime/runtime.h"
 
 #include <goro.h>
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "chan/channel.h"
+#include "core/hooks.h"
 #include "sched/enter.h"
-#include "sched/hooks.h"
 
 // Some of one context's children. Any context has one family, and a busy parent has one for each P.
 struct goro_family {

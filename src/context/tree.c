@@ -17,10 +17,10 @@
 // goroutine.
 #include "context/tree.h"
 
+#include "events/timer.h"
+#include "memory/pool.h"
 #include "os/errors.h"
-#include "sched/goroutine.h"
-#include "sched/pool.h"
-#include "sched/timer.h"
+#include "sched/spawn.h"
 
 #include <goro/call.h>
 

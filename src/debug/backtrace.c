@@ -1,7 +1,7 @@
 #include "debug/backtrace.h"
 
 #include "arch/context.h"
-#include "sched/crash.h"
+#include "runtime/crash.h"
 
 #include <string.h>
 #include <ucontext.h>

@@ -5,19 +5,19 @@
 // caller, crashed inside malloc. So if the scribe stops using CPU time, the caller leaves it behind with the
 // memory that it uses, and prints bare addresses.
 #include "base/print.h"
+#include "core/hooks.h"
+#include "core/scheduler.h"
 #include "debug/describe.h"
 #include "debug/replay.h"
 #include "debug/service.h"
 #include "debug/shadow.h"
 #include "goro.h"
+#include "helpers/caretaker.h"
 #include "os/clock.h"
 #include "os/errors.h"
 #include "os/memory.h"
-#include "sched/caretaker.h"
-#include "sched/goroutine.h"
-#include "sched/hooks.h"
-#include "sched/runtime.h"
-#include "sched/scheduler.h"
+#include "runtime/runtime.h"
+#include "sched/run.h"
 
 #include <unistd.h>
 

@@ -1,9 +1,9 @@
 // Under a checker the runtime's objects come from malloc, so that it sees each one made and freed.
 #include "base/print.h"
+#include "core/hooks.h"
 #include "debug/backtrace.h"
 #include "debug/shadow.h"
 #include "os/errors.h"
-#include "sched/hooks.h"
 
 #include <stdlib.h>
 

@@ -2,13 +2,13 @@
 //
 // Every tool is told of a switch before it is made, since the switch itself is what leaves the runtime. Only
 // the runtime's own frames run in between.
-#include "sched/hooks.h"
+#include "core/hooks.h"
 
+#include "core/scheduler.h"
 #include "debug/replay.h"
 #include "debug/shadow.h"
 #include "os/errors.h"
 #include "sched/enter.h"
-#include "sched/scheduler.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 #include "debug/layout.h"
 
 #include "arch/context.h"
-#include "sched/pool.h"
-#include "sched/scheduler.h"
+#include "core/scheduler.h"
+#include "memory/pool.h"
 
 static const char *const wait_names[] = {
     [GORO_WAIT_SEND] = "chan send",
@@ -19,12 +19,11 @@ static const char *const wait_names[] = {
     [GORO_WAIT_SEMAPHORE] = "semaphore",
     [GORO_WAIT_GROUP] = "group",
     [GORO_WAIT_IO] = "IO wait",
-    [GORO_WAIT_STACK] = "waiting for a stack",
 };
 
 enum { WAIT_NAME_COUNT = sizeof wait_names / sizeof *wait_names };
 
-const char *goro_wait_name(enum goro_wait_reason reason) {
+const char *goro_wait_name(enum goro_goroutine_state reason) {
     return (size_t)reason < WAIT_NAME_COUNT && wait_names[reason] ? wait_names[reason] : "wait";
 }
 
@@ -36,19 +35,21 @@ const struct goro_layout_entry go_debugger_layout[] = {
     {"machines", (uintptr_t)&goro_scheduler.machines.first},
     {"source", (uintptr_t)__FILE__},
     {"wait_names", (uintptr_t)wait_names},
+    {"first_wait", GORO_GOROUTINE_WAITING},
+    {"preempted", GORO_MACHINE_PREEMPTED},
+    {"blocked", GORO_MACHINE_BLOCKED},
     {"context_size", sizeof(struct goro_saved_context)},
     FIELD(goroutine, context),
     FIELD(goroutine, id),
     FIELD(goroutine, stack),
-    FIELD(goroutine, wait_reason),
+    FIELD(goroutine, state),
     FIELD(goroutine, machine),
     FIELD(goroutine, name),
     FIELD(goroutine, function),
     FIELD(goroutine, start_site),
     FIELD(machine, all),
     FIELD(machine, current),
-    FIELD(machine, preempted),
-    FIELD(machine, blocked),
+    FIELD(machine, state),
     FIELD(machine, thread.id),
     {NULL, 0},
 };

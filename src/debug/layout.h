@@ -1,9 +1,9 @@
 // What the runtime's records mean, for dumps, traces and debuggers alike.
 #pragma once
 
-#include "sched/types.h"
+#include "core/processor.h"
 
-const char *goro_wait_name(enum goro_wait_reason reason);
+const char *goro_wait_name(enum goro_goroutine_state reason);
 
 // What tools/gdb reads, so that it needs no debug information. A null name ends it.
 extern __attribute__((visibility("default"))) const struct goro_layout_entry {

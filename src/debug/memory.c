@@ -3,11 +3,11 @@
 // wiped when its goroutine ends, since a pointer left there would hide a leak.
 #include "os/memory.h"
 
+#include "core/scheduler.h"
 #include "debug/shadow.h"
+#include "memory/pool.h"
 #include "os/clock.h"
-#include "sched/goroutine.h"
-#include "sched/pool.h"
-#include "sched/scheduler.h"
+#include "sched/run.h"
 
 #include <stdlib.h>
 #include <string.h>

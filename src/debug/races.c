@@ -7,11 +7,11 @@
 //
 // A thread's own fiber runs the scheduler, and serves everybody, so it must pass nothing on. It announces no
 // release, and a timer that carries an edge from whoever set it is fired on a new fiber, the courier.
+#include "core/scheduler.h"
 #include "debug/shadow.h"
+#include "events/timer.h"
 #include "os/errors.h"
-#include "sched/runtime.h"
-#include "sched/scheduler.h"
-#include "sched/timer.h"
+#include "runtime/runtime.h"
 
 #include <link.h>
 #include <stdio.h>

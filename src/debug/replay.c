@@ -11,15 +11,15 @@
 
 #include "base/print.h"
 #include "base/random.h"
-#include "sched/deadlock.h"
+#include "dispatch/idle.h"
+#include "dispatch/share.h"
+#include "events/poller.h"
+#include "events/timer.h"
+#include "helpers/deadlock.h"
+#include "queue/run_queue.h"
+#include "queue/shared_queue.h"
 #include "sched/enter.h"
-#include "sched/global_queue.h"
-#include "sched/idle.h"
-#include "sched/poller.h"
-#include "sched/processor.h"
-#include "sched/run_queue.h"
 #include "sched/switch.h"
-#include "sched/timer.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -30,10 +30,10 @@
 
 // How long the monitor bears with a goroutine that is blocked; with one that computes, in CPU time; and with
 // a P that has no thread. Then how long it goes on intervening.
-#define BLOCKING_PATIENCE (250 * GORO_MILLISECOND)
-#define COMPUTING_PATIENCE GORO_SECOND
-#define THREAD_PATIENCE (2 * GORO_SECOND)
-#define IMPATIENCE GORO_SECOND
+#define BLOCKING_TIMEOUT (250 * GORO_MILLISECOND)
+#define COMPUTING_TIMEOUT GORO_SECOND
+#define THREAD_TIMEOUT (2 * GORO_SECOND)
+#define INTERVENTION_TIME GORO_SECOND
 
 // A plain thread that is not parked is taken to be waiting once this long has passed since it began or
 // called.
@@ -61,8 +61,8 @@ static _Atomic(struct goro_machine *) paused;
 // The monitor's.
 static struct {
     uint64_t progress, interventions;
-    int64_t since, cpu_time, impatient_until;
-} watch;
+    int64_t since, cpu_time, intervene_until;
+} sighting;
 
 void goro_hook_print_seed(void) {
     static _Atomic(bool) printed;
@@ -121,7 +121,7 @@ static bool give_way_in_place(struct goro_machine *m) {
     goro_virtual_tick(THREAD_SWITCH_COST);
     atomic_fetch_add(&threads_kept, 1);
     m->pins++;
-    goro_yield(m);
+    goro_yield(m, GORO_LANE_BUSY);
     m->pins--;
     atomic_fetch_sub(&threads_kept, 1);
     return true;
@@ -144,7 +144,7 @@ bool goro_hook_give_way(struct goro_machine *m, bool can_block) {
         return false;
     if (keeps_thread)
         return give_way_in_place(m);
-    goro_yield(m);
+    goro_yield(m, GORO_LANE_BUSY);
     return true;
 }
 
@@ -174,13 +174,9 @@ static bool plain_threads_wait(void) {
            (unknown <= 0 || goro_clock() - load_relaxed(&plain_thread_seen_at) > PLAIN_THREAD_GRACE);
 }
 
-// Whether some goroutine is in a plain blocking call, or computes without the P.
 static bool any_detached(void) {
-    bool found = false;
     goro_scheduler_lock();
-    for (struct goro_link *link = goro_list_first(&scheduler->machines); link && !found;
-         link = goro_list_next(&scheduler->machines, link))
-        found = container_of(link, struct goro_machine, all)->detached;
+    bool found = goro_any_runs_without_processor();
     goro_scheduler_unlock();
     return found;
 }
@@ -194,26 +190,27 @@ static bool only_timers_remain(void) {
            !any_detached();
 }
 
-static void top_up(struct goro_machine *m, struct goro_global_queue *queue) {
-    struct goro_goroutine *g;
-    while (goro_ring_length(&m->processor->queue) < GORO_RUN_QUEUE_SIZE && goro_global_take(queue, &g, 1))
-        goro_run_queue_append(m, &g, 1);
-}
-
-// Evenly from the ring. Any that do not fit wait in the global queue, in order.
+// Evenly from all that are runnable, whatever their lanes.
 static struct goro_goroutine *draw(struct goro_machine *m, struct goro_processor *p) {
     struct goro_run_queue *queue = &p->queue;
-    goro_run_queue_demote(m);
-    top_up(m, &goro_arrivals);
-    top_up(m, &goro_global_queue);
-    goro_lock(m, &queue->lock);
-    uint32_t head = load_relaxed(&queue->head), length = goro_ring_length(queue);
     struct goro_goroutine *g = NULL;
-    if (length) {
-        struct goro_goroutine **slot = goro_ring_slot(queue, head + goro_random_below(&generator, length));
-        g = *slot;
-        *slot = goro_ring_take_oldest(p);
+    uint32_t total = 0;
+    goro_run_queue_set_next(m, NULL);
+    for (enum goro_lane lane = 0; lane < GORO_QUEUE_LANES; lane++) {
+        for (size_t left = goro_shared_length(lane); left && goro_shared_take(lane, &g, 1); left--)
+            goro_run_queue_append(m, lane, &g, 1);
+        total += goro_lane_length(queue, lane);
     }
+    if (!total)
+        return NULL;
+    goro_lock(m, &queue->lock);
+    enum goro_lane lane = 0;
+    uint32_t place = goro_random_below(&generator, total);
+    for (; place >= goro_lane_length(queue, lane); lane++)
+        place -= goro_lane_length(queue, lane);
+    struct goro_goroutine **slot = goro_deque_slot(&queue->lanes[lane], place);
+    g = *slot;
+    *slot = goro_lane_serve(queue, lane, false);
     goro_unlock(m, &queue->lock);
     return g;
 }
@@ -224,8 +221,8 @@ struct goro_goroutine *goro_hook_pick(struct goro_machine *m) {
         goro_virtual_freeze();
         int64_t now = goro_virtual_now();
         while (goro_virtual_next_timer() <= now) {
-            goro_timers_run(m, p, now, GORO_TIMER_BATCH);
-            goro_timers_run(m, &goro_outside, now, GORO_TIMER_BATCH);
+            goro_timers_run(m, p, now);
+            goro_timers_run(m, &goro_outside, now);
         }
         if (goro_poller_has_waiters(&p->poller) || goro_run_queue_empty(&p->queue))
             goro_poller_run(m, &p->poller);
@@ -237,7 +234,7 @@ struct goro_goroutine *goro_hook_pick(struct goro_machine *m) {
             goro_virtual_flow();
             return NULL;
         }
-        if (!goro_global_work())
+        if (!goro_shared_work())
             goro_virtual_jump(next);
     }
 }
@@ -248,20 +245,20 @@ static bool might_hang(struct goro_processor *p, int64_t now) {
     struct goro_machine *holder = load_relaxed(&p->machine);
     // A paused thread needs libc's locks, one of which a preempted thread may hold.
     bool excused = holder && holder == load_relaxed(&paused) && !load_relaxed(&scheduler->preempted_count);
-    if (progress != watch.progress || !awaited || excused) {
-        watch.progress = progress;
-        watch.since = now;
-        watch.cpu_time = 0;
+    if (progress != sighting.progress || !awaited || excused) {
+        sighting.progress = progress;
+        sighting.since = now;
+        sighting.cpu_time = 0;
     }
-    if (now - watch.since < BLOCKING_PATIENCE)
+    if (now - sighting.since < BLOCKING_TIMEOUT)
         return false;
     if (!holder)
-        return now - watch.since > THREAD_PATIENCE;
+        return now - sighting.since > THREAD_TIMEOUT;
     int64_t cpu_time = goro_clock_read(holder->thread.cpu_clock);
-    if (!watch.cpu_time)
-        watch.cpu_time = cpu_time - BLOCKING_PATIENCE;
+    if (!sighting.cpu_time)
+        sighting.cpu_time = cpu_time - BLOCKING_TIMEOUT;
     return goro_thread_state(holder->thread.id) != GORO_THREAD_RUNNING ||
-           cpu_time - watch.cpu_time > COMPUTING_PATIENCE;
+           cpu_time - sighting.cpu_time > COMPUTING_TIMEOUT;
 }
 
 // The P could not jump when it went idle. What kept it from that may end without waking it.
@@ -279,14 +276,14 @@ static bool spare_idle(struct goro_processor *p, int64_t now, int64_t *deadline)
 bool goro_hook_spare(struct goro_processor *p, int state, int64_t now, int64_t *deadline) {
     if (state == GORO_PROCESSOR_IDLE)
         return spare_idle(p, now, deadline);
-    if (state == GORO_PROCESSOR_RETIRED)
+    if (state == GORO_PROCESSOR_UNUSED)
         return false;
 
     uint64_t interventions = load_relaxed(&scheduler->handoffs) + load_relaxed(&scheduler->preemptions);
-    if (interventions != watch.interventions || might_hang(p, now))
-        watch.impatient_until = now + IMPATIENCE;
-    watch.interventions = interventions;
-    if (now >= watch.impatient_until)
+    if (interventions != sighting.interventions || might_hang(p, now))
+        sighting.intervene_until = now + INTERVENTION_TIME;
+    sighting.interventions = interventions;
+    if (now >= sighting.intervene_until)
         return true;
     if (!load_relaxed(&scheduler->exiting)) // A slow report does not change what led to it.
         store_relaxed(&disturbed, true);

@@ -1,12 +1,12 @@
 #include "debug/service.h"
 
 #include "base/print.h"
+#include "core/hooks.h"
 #include "debug/layout.h"
 #include "debug/snapshot.h"
 #include "debug/stats.h"
 #include "debug/trace.h"
-#include "sched/hooks.h"
-#include "sched/runtime.h"
+#include "runtime/runtime.h"
 
 #include <string.h>
 

@@ -2,7 +2,7 @@
 // ordinary library finds a sanitizer through weak symbols, so users rebuild only their own code.
 #pragma once
 
-#include "sched/stack.h"
+#include "memory/stack.h"
 
 // In `observer` of a goroutine, from its creation until its stack is vacated. A plain thread has one too.
 struct goro_shadow {

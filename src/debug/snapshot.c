@@ -1,17 +1,17 @@
 // Nobody is stopped for a snapshot. A record may be freed and reused while it is read, so what was read
 // counts only if the id is the same afterwards.
 //
-// A suspended goroutine must not resume while it is unwound. sched/guard.c's protocol serves: once
+// A suspended goroutine must not resume while it is unwound. memory/guard.c's protocol serves: once
 // `check_guard` has been set and a process-wide barrier has passed, whoever resumes the goroutine first takes
 // goro_stack_lock, and only there is the flag cleared. So with the lock held and the flag still set, a
 // `context` that is set stays valid.
 #include "debug/snapshot.h"
 
+#include "core/scheduler.h"
+#include "memory/pool.h"
+#include "memory/stack.h"
 #include "os/clock.h"
-#include "sched/goroutine.h"
-#include "sched/pool.h"
-#include "sched/scheduler.h"
-#include "sched/stack.h"
+#include "sched/run.h"
 
 #include <string.h>
 
@@ -116,7 +116,7 @@ static void examine(struct survey *survey, struct goro_goroutine *g) {
         return;
     }
     int64_t since = __atomic_load_n(&g->waiting_since, __ATOMIC_RELAXED);
-    likeness->wait_reason = load_relaxed(&g->wait_reason);
+    likeness->wait_reason = load_relaxed(&g->state);
     const struct goro_inquiry *inquiry;
     if (unwind_if_suspended(g, sighting)) {
         likeness->activity = GORO_RUNNABLE;
@@ -125,13 +125,12 @@ static void examine(struct survey *survey, struct goro_goroutine *g) {
         likeness->activity = load_relaxed(&g->machine) ? GORO_RUNNABLE : inquiry->activity;
         likeness->pinned = inquiry->pinned;
     }
-    if (likeness->activity != GORO_RUNNABLE || likeness->wait_reason == GORO_NOT_WAITING) {
-        likeness->wait_reason = GORO_NOT_WAITING;
+    if (likeness->activity != GORO_RUNNABLE || !goro_is_waiting(likeness->wait_reason)) {
+        likeness->wait_reason = 0;
         return;
     }
     likeness->activity = GORO_WAITING;
-    // The field has another use in a run queue, which the goroutine may have joined meanwhile.
-    if (since > 0 && load_relaxed(&g->wait_reason))
+    if (since > 0)
         sighting->shortest_wait = sighting->longest_wait = goro_max(goro_clock() - since, 0);
 }
 

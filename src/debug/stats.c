@@ -1,13 +1,13 @@
 #include "debug/stats.h"
 
+#include "core/scheduler.h"
 #include "debug/service.h"
 #include "debug/text.h"
 #include "goro.h"
 #include "os/clock.h"
+#include "queue/run_queue.h"
+#include "queue/shared_queue.h"
 #include "sched/enter.h"
-#include "sched/global_queue.h"
-#include "sched/run_queue.h"
-#include "sched/scheduler.h"
 
 #include <inttypes.h>
 #include <unistd.h>
@@ -15,9 +15,10 @@
 static struct goro_service schedtrace;
 
 static long queue_length(struct goro_run_queue *queue) {
-    // The head may pass the tail between the two loads.
-    int32_t ring = (int32_t)goro_ring_length(queue);
-    return goro_min(goro_max(ring, 0), GORO_RUN_QUEUE_SIZE) + (load_relaxed(&queue->next) != NULL);
+    long length = load_relaxed(&queue->next) != NULL;
+    for (enum goro_lane lane = 0; lane < GORO_QUEUE_LANES; lane++)
+        length += goro_lane_length(queue, lane);
+    return length;
 }
 
 static void count_threads(go_stats *stats) {
@@ -27,7 +28,7 @@ static void count_threads(go_stats *stats) {
     stats->preempted_threads = load_relaxed(&goro_scheduler.preempted_count);
     for (struct goro_link *link = goro_list_first(machines); link; link = goro_list_next(machines, link)) {
         struct goro_machine *m = container_of(link, struct goro_machine, all);
-        stats->blocked_threads += m->blocked;
+        stats->blocked_threads += m->state == GORO_MACHINE_BLOCKED;
     }
     for (struct goro_link *link = goro_list_first(spares); link; link = goro_list_next(spares, link))
         stats->spare_threads++;
@@ -37,20 +38,30 @@ static void count_threads(go_stats *stats) {
 static void read_stats(go_stats *stats) {
     *stats = (go_stats){
         .goroutines = go_count(),
-        .global_queued = (long)(goro_global_length(&goro_global_queue) + goro_global_length(&goro_arrivals)),
         .switches = goro_total_switches(),
         .preemptions = load_relaxed(&goro_scheduler.preemptions),
         .handoffs = load_relaxed(&goro_scheduler.handoffs),
+        .wakeups = load_relaxed(&goro_scheduler.wakeups),
+        .loans = load_relaxed(&goro_scheduler.loans),
+        .spawner_pauses = load_relaxed(&goro_scheduler.spawner_pauses),
+        .barriers = goro_process_barrier_count(),
     };
+    for (enum goro_lane lane = 0; lane < GORO_QUEUE_LANES; lane++)
+        stats->global_queued += (long)goro_shared_length(lane);
     count_threads(stats);
     stats->idle_processors = stats->processors = load_relaxed(&goro_scheduler.processor_limit);
     GORO_EACH_PROCESSOR(p) {
         int state = load_relaxed(&p->state);
-        if (p->index < stats->processors && !load_relaxed(&p->resting))
+        if (p->index < stats->processors)
             stats->idle_processors -= state == GORO_PROCESSOR_RUNNING || state == GORO_PROCESSOR_WANTING;
         stats->local_queued += queue_length(&p->queue);
-        stats->started += load_relaxed(&p->created);
-        stats->steals += load_relaxed(&p->steals);
+        stats->started += load_relaxed(&p->census.created);
+        stats->steals += load_relaxed(&p->search.steals);
+        stats->rounds += load_relaxed(&p->share.rounds);
+        stats->demotions += load_relaxed(&p->share.demotions);
+        stats->widenings += load_relaxed(&p->share.widenings);
+        if (p != &goro_outside)
+            stats->revocations += load_relaxed(&goro_biases[p->index].revocations);
     }
 }
 

@@ -10,11 +10,11 @@
 // asker copies that thread's stack and unwinds the copy.
 #include "debug/threads.h"
 
+#include "core/hooks.h"
+#include "dispatch/preempt.h"
+#include "memory/stack.h"
 #include "os/file.h"
 #include "sched/enter.h"
-#include "sched/hooks.h"
-#include "sched/preempt.h"
-#include "sched/stack.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -74,7 +74,7 @@ static void list_threads(struct goro_buffer *inquiries) {
             continue;
         inquiry->m = m;
         inquiry->id = load_relaxed(&g->id);
-        inquiry->activity = m->preempted ? GORO_PREEMPTED : GORO_RUNNING;
+        inquiry->activity = m->state == GORO_MACHINE_PREEMPTED ? GORO_PREEMPTED : GORO_RUNNING;
         inquiry->pinned = __atomic_load_n(&m->pins, __ATOMIC_RELAXED) != 0;
     }
     goro_scheduler_unlock();

@@ -1,8 +1,8 @@
 // Turns the scheduler's events into the Chrome trace format; see debug/timeline.c.
 #pragma once
 
+#include "core/hooks.h"
 #include "debug/text.h"
-#include "sched/hooks.h"
 
 // Beside those of enum goro_event.
 enum { GORO_EVENT_STEAL = 0xff };

@@ -8,12 +8,12 @@
 #include "debug/trace.h"
 
 #include "base/print.h"
+#include "core/scheduler.h"
 #include "debug/service.h"
 #include "debug/shadow.h"
 #include "debug/timeline.h"
 #include "os/clock.h"
 #include "os/memory.h"
-#include "sched/scheduler.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -95,7 +95,7 @@ void goro_hook_event(enum goro_event event, struct goro_machine *m, struct goro_
     if (g) {
         made.id = load_relaxed(&g->id);
         made.function = (uintptr_t)g->function;
-        made.wait_reason = load_relaxed(&g->wait_reason);
+        made.wait_reason = load_relaxed(&g->state);
         for (size_t i = 0; event == GORO_EVENT_RUN && g->name && g->name[i]; i++)
             made.name[i] = g->name[i];
     }

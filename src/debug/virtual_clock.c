@@ -2,10 +2,10 @@
 // which polls sees time pass. It jumps to the next timer when there is nothing else to wait for. And it flows
 // with real time while the run waits for the outside world, but never past a timer that has yet to fire, so a
 // wait that times out ends at the same virtual time in every run.
+#include "core/scheduler.h"
 #include "debug/replay.h"
+#include "events/timer.h"
 #include "sched/enter.h"
-#include "sched/scheduler.h"
-#include "sched/timer.h"
 
 #define START (1000 * GORO_SECOND)
 #define READING_COST 100
@@ -17,7 +17,7 @@ static _Atomic(int64_t) ahead_of_real_time = FROZEN;
 int64_t goro_virtual_next_timer(void) {
     int64_t earliest = GORO_NEVER;
     GORO_EACH_PROCESSOR(p) {
-        earliest = goro_min(earliest, load_relaxed(&p->next_timer));
+        earliest = goro_min(earliest, load_relaxed(&p->timers.earliest));
     }
     return earliest;
 }

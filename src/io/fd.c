@@ -1,9 +1,9 @@
 #include "io/fd.h"
 
+#include "events/poller.h"
 #include "io/system.h"
-#include "sched/poller.h"
-#include "sched/pool.h"
-#include "sched/runtime.h"
+#include "memory/pool.h"
+#include "runtime/runtime.h"
 
 #include <goro/panic.h>
 

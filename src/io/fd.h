@@ -9,7 +9,7 @@
 // number's next owner.
 #pragma once
 
-#include "sched/watch.h"
+#include "events/watch.h"
 
 #include <goro/io.h>
 

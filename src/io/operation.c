@@ -1,10 +1,10 @@
 #include "io/operation.h"
 
 #include "chan/wait.h"
-#include "sched/goroutine.h"
-#include "sched/poller.h"
-#include "sched/runtime.h"
-#include "sched/timer.h"
+#include "events/poller.h"
+#include "events/timer.h"
+#include "runtime/runtime.h"
+#include "sched/run.h"
 
 #include <goro/goroutine.h>
 

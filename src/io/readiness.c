@@ -2,8 +2,8 @@
 // whether it is ready, which makes these waits level-triggered.
 #include "io/operation.h"
 #include "io/system.h"
-#include "sched/pool.h"
-#include "sched/runtime.h"
+#include "memory/pool.h"
+#include "runtime/runtime.h"
 
 #include <goro/panic.h>
 

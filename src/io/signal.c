@@ -5,10 +5,10 @@
 // `changing` serialises the calls that subscribe and stop. The list is written under `lock` as well, which is
 // all that delivery takes. Lock order: the watch's, `lock`, a channel's.
 #include "chan/channel.h"
+#include "events/watch.h"
 #include "io/system.h"
 #include "os/errors.h"
-#include "sched/runtime.h"
-#include "sched/watch.h"
+#include "runtime/runtime.h"
 
 #include <goro/io.h>
 #include <goro/panic.h>

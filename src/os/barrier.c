@@ -14,8 +14,15 @@ bool goro_process_barrier_register(void) {
            syscall(SYS_membarrier, BARRIER_EXPEDITED, 0, 0) == 0;
 }
 
+static _Atomic(uint64_t) issued;
+
+uint64_t goro_process_barrier_count(void) {
+    return load_relaxed(&issued);
+}
+
 void goro_process_barrier(void) {
     GORO_KEEP_ERRNO;
+    atomic_fetch_add_explicit(&issued, 1, memory_order_relaxed);
     full_fence();
     // It fails when the kernel is short of memory, or under a seccomp filter installed after the start. Then
     // time stands in for it: no CPU keeps a store in its buffer for a millisecond.

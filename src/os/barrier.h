@@ -2,9 +2,13 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 // Readies goro_process_barrier. False if the kernel refuses it.
 bool goro_process_barrier_register(void);
 
 // Makes every thread of the process execute a full fence at some point during the call.
 void goro_process_barrier(void);
+
+// How many have been issued.
+uint64_t goro_process_barrier_count(void);

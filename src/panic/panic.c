@@ -10,8 +10,8 @@
 // frame->recovery is the unwinding under way inside the innermost go_recover, if any. A deferred call that
 // panics or exits starts another, which takes over the rest of the list and never returns to the first.
 #include "arch/call.h"
-#include "sched/goroutine.h"
-#include "sched/report.h"
+#include "core/report.h"
+#include "sched/run.h"
 
 #include <goro/goroutine.h>
 #include <goro/panic.h>

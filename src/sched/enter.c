@@ -1,16 +1,11 @@
 #include "sched/enter.h"
 
 #include "base/print.h"
-#include "sched/hooks.h"
+#include "core/hooks.h"
+#include "dispatch/grant.h"
+#include "dispatch/preempt.h"
 #include "sched/machine.h"
-#include "sched/preempt.h"
-#include "sched/processor.h"
 #include "sched/switch.h"
-
-_Thread_local struct goro_machine *goro_this_machine __attribute__((tls_model("initial-exec"), used));
-// Its name for the code in <goro/inline.h>.
-extern _Thread_local void *go_this_machine
-    __attribute__((alias("goro_this_machine"), visibility("default"), used));
 
 static uint32_t announce(struct goro_machine *m) {
     store_relaxed(&m->in_runtime, true);
@@ -34,18 +29,25 @@ static struct goro_machine *attend(bool can_block) {
 
     if (attention & GORO_ATTEND_GRANT || (can_block && !m->processor)) {
         goro_scheduler_lock();
-        if (m->granted || (m->preempted && !can_block))
+        // One whose P is on loan has the rest of its slice to come, so it keeps its place and waits for that.
+        bool lends = m->state == GORO_MACHINE_PREEMPTED && m->slice_end;
+        if (m->state == GORO_MACHINE_PREEMPTED && (lends || !can_block))
             goro_machine_refresh(m);
         else
             goro_machine_acquire(m);
         goro_scheduler_unlock();
+        if (lends) {
+            goro_preempt_self(m);
+            return attend(can_block);
+        }
     }
-    if (can_block && (!m->processor || attention & (GORO_ATTEND_YIELD | GORO_ATTEND_STOP))) {
-        goro_yield(m);
+    bool overdue = attention & (GORO_ATTEND_YIELD | GORO_ATTEND_STOP);
+    if (can_block && (overdue || !m->processor)) {
+        goro_yield(m, overdue ? GORO_LANE_BUSY : GORO_LANE_WOKEN);
         return attend(false);
     }
-    if (attention & GORO_ATTEND_CHORES) {
-        atomic_fetch_and(&m->attention, ~(uint32_t)GORO_ATTEND_CHORES);
+    if (attention & GORO_ATTEND_ROUND) {
+        atomic_fetch_and(&m->attention, ~(uint32_t)GORO_ATTEND_ROUND);
         if (m->processor)
             m->processor->budget = 0;
     }

@@ -9,26 +9,8 @@
 // issues a process-wide barrier, and then reads `in_runtime`. So one of the two sees the other.
 #pragma once
 
-#include "sched/types.h"
-
-extern GORO_HIDDEN _Thread_local struct goro_machine *goro_this_machine
-    __attribute__((tls_model("initial-exec")));
-
-// The calling thread's M, or NULL before its first call. A compiler would keep the thread pointer across a
-// park, so the load is spelled out.
-GORO_INLINE struct goro_machine *goro_machine(void) {
-    struct goro_machine *m;
-#if defined(__x86_64__)
-    __asm__ volatile("mov goro_this_machine@gottpoff(%%rip), %0\n\tmov %%fs:(%0), %0" : "=r"(m)::"memory");
-#else
-    void *offset;
-    __asm__ volatile("adrp %1, :gottprel:goro_this_machine\n\t"
-                     "ldr %1, [%1, :gottprel_lo12:goro_this_machine]\n\t"
-                     "mrs %0, tpidr_el0\n\tldr %0, [%0, %1]"
-                     : "=r"(m), "=r"(offset)::"memory");
-#endif
-    return m;
-}
+#include "core/scheduler.h"
+#include "core/upcalls.h"
 
 // Enters if nothing needs attention, which implies a goroutine with a P and no hooks. After NULL the caller
 // must go on to goro_enter or goro_enter_blocking.
@@ -55,8 +37,23 @@ GORO_INLINE struct goro_machine *goro_enter_blocking(void) {
     return likely(m) ? m : goro_enter_slowly(true);
 }
 
-GORO_INLINE void goro_leave(struct goro_machine *m) {
-    goro_assert(load_relaxed(&m->in_runtime) && !load_relaxed(&m->bias->busy));
-    goro_assert(!goro_holds_lock_from(GORO_RANK_OBJECT));
-    store_release(&m->in_runtime, false); // Pairs with the load in goro_processor_take.
+// Starts the runtime if need be. The caller has entered and holds no lock.
+GORO_INLINE void goro_ensure_started(struct goro_machine *m) {
+    if (unlikely(!m->processor) && !load_acquire(&goro_running))
+        goro_start_runtime();
+}
+
+GORO_INLINE struct goro_machine *goro_enter_started(void) {
+    struct goro_machine *m = goro_enter();
+    goro_ensure_started(m);
+    return m;
+}
+
+// A plain thread that has just added a goroutine, or begun to wait, may have raced with go_shutdown. Either
+// that sees the addition, or this sees that the runtime has stopped and starts it again.
+static inline void goro_outlive_shutdown(struct goro_machine *m) {
+    if (m->role == GORO_MACHINE_PLAIN) {
+        full_fence();
+        goro_ensure_started(m);
+    }
 }

@@ -1,30 +1,32 @@
 // Giving up the P: parking and yielding, for goroutines, pinned goroutines and plain threads.
+#include "core/hooks.h"
+#include "dispatch/grant.h"
+#include "dispatch/preempt.h"
+#include "dispatch/ready.h"
+#include "dispatch/share.h"
+#include "events/timer.h"
 #include "goro.h"
-#include "sched/caretaker.h"
-#include "sched/deadlock.h"
-#include "sched/global_queue.h"
-#include "sched/hooks.h"
-#include "sched/machine.h"
-#include "sched/preempt.h"
-#include "sched/processor.h"
-#include "sched/ready.h"
-#include "sched/runtime.h"
+#include "sched/enter.h"
 #include "sched/switch.h"
-#include "sched/timer.h"
 #include "sched/wait.h"
+#include "sched/worker.h"
 
 #include <sched.h>
 
-// A little more than it takes to wake a thread, so that two that answer each other stay awake.
-#define PLAIN_SPIN (30 * GORO_MICROSECOND)
+// The caller goes on with no switch: it has slept on its own thread, or has been picked by itself.
+static int carry_on(struct goro_machine *m) {
+    struct goro_goroutine *g = m->current;
+    goro_goroutine_change(g, GORO_GOROUTINE_RUNNABLE, GORO_GOROUTINE_RUNNING);
+    goro_leave(m);
+    return g->result;
+}
 
 static int park_plain_thread(struct goro_machine *m) {
-    struct goro_goroutine *g = m->current;
     atomic_fetch_add(&goro_scheduler.parked_plain_threads, 1);
     if (!atomic_load(&goro_running) && !goro_nothing_is_pending()) // It may be waiting for a timer.
         goro_outlive_shutdown(m);
     if (goro_settings.cpus > 1 && goro_may_spin(&m->spins)) {
-        for (int64_t end = goro_clock() + PLAIN_SPIN; !goro_bell_is_rung(&m->bell) && goro_clock() < end;)
+        for (int64_t end = goro_clock() + GORO_SPIN; !goro_bell_is_rung(&m->bell) && goro_clock() < end;)
             goro_pause(2);
         goro_record_spin(&m->spins, goro_bell_is_rung(&m->bell));
     }
@@ -32,24 +34,23 @@ static int park_plain_thread(struct goro_machine *m) {
     }
     m->unhurried = false;
     atomic_fetch_sub(&goro_scheduler.parked_plain_threads, 1);
-    goro_leave(m);
-    return g->result;
+    return carry_on(m);
 }
 
 // The goroutine keeps its thread, which sleeps until whoever picks the goroutine gives it a P.
 static int park_pinned(struct goro_machine *m) {
     struct goro_goroutine *g = m->current;
     int saved_errno = *m->errno_location;
-    if (load_relaxed(&g->wait_reason))
+    if (goro_is_waiting(load_relaxed(&g->state)))
         g->waiting_since = goro_clock();
     goro_scheduler_lock();
     goro_preempted_remove(m);
-    m->detached = false;
+    if (m->granted)
+        goro_processor_hand_on(m, goro_machine_disown(m));
+    goro_machine_refresh(m);
+    goro_machine_change(m, GORO_MACHINE_PINNED);
     store_relaxed(&g->machine, m);
     goro_list_append(&goro_scheduler.pinned_machines, &m->link);
-    if (m->granted)
-        goro_processor_hand_on(m, goro_machine_disown(m), false);
-    goro_machine_refresh(m);
     while (!m->granted) {
         goro_unlock_to_sleep();
         goro_hook_answer(m, false);
@@ -60,16 +61,14 @@ static int park_pinned(struct goro_machine *m) {
     goro_forget_requests(m);
     goro_scheduler_unlock();
     *m->errno_location = saved_errno;
-    goro_leave(m);
-    return g->result;
+    return carry_on(m);
 }
 
 static GORO_NOINLINE int park_for(struct goro_machine *m, struct goro_goroutine *next) {
     struct goro_goroutine *g = m->current;
     if (next == g) {
         goro_trace(GORO_EVENT_RUN, m, g);
-        goro_leave(m);
-        return g->result;
+        return carry_on(m);
     }
     g->saved_errno = *m->errno_location;
     // The P's time stands still during a long run, and the monitor's does not.
@@ -77,8 +76,21 @@ static GORO_NOINLINE int park_for(struct goro_machine *m, struct goro_goroutine 
     return goro_switch_away(m, &g->context, next);
 }
 
+// If the caller's turn was the only one in its round, its length is known.
+static void time_turn(struct goro_machine *m, struct goro_processor *p) {
+    if (load_relaxed(&p->switches) - p->share.switches > 1 || goro_observing(GORO_OBSERVE_REPLAY))
+        return;
+    int64_t began = p->now;
+    goro_round_end(p, goro_clock());
+    goro_note_turn(m->current, p->now - began);
+}
+
 static GORO_NOINLINE int park_movable(struct goro_machine *m) {
-    return park_for(m, goro_may_switch_directly(m) ? goro_run_queue_pop(m, m->processor) : NULL);
+    if (likely(goro_may_switch_directly(m)))
+        return park_for(m, goro_run_queue_pop(m));
+    if (m->processor)
+        time_turn(m, m->processor);
+    return park_for(m, NULL);
 }
 
 static GORO_NOINLINE int park_with_exception(struct goro_machine *m) {
@@ -127,8 +139,8 @@ static GORO_NOINLINE int park_observed(struct goro_machine *m) {
 }
 
 int goro_park(struct goro_machine *m) {
-    goro_assert(load_relaxed(&m->in_runtime) && !load_relaxed(&m->bias->busy));
-    goro_assert(!goro_holds_lock_from(GORO_RANK_OBJECT));
+    goro_checked_assert(load_relaxed(&m->in_runtime) && !load_relaxed(&m->bias->busy));
+    goro_checked_assert(!goro_holds_lock_from(GORO_RANK_OBJECT));
     goro_racy_point();
     if (unlikely(goro_needs_care(m)))
         return goro_observing(GORO_OBSERVE_CALLS) ? park_observed(m) : park_with_care(m);
@@ -136,35 +148,33 @@ int goro_park(struct goro_machine *m) {
     struct goro_bias *bias = m->bias;
     if (unlikely(p->budget <= 1) || !goro_lock_if_private(bias, &p->queue.lock))
         return park_movable(m);
-    struct goro_goroutine *next = goro_run_queue_get(p);
+    struct goro_goroutine *next = goro_run_queue_get(&p->queue);
     goro_private_end(bias);
     return switch_to(m, p, next);
 }
 
-int goro_yield(struct goro_machine *m) {
+int goro_yield(struct goro_machine *m, enum goro_lane lane) {
     struct goro_goroutine *g = m->current;
     struct goro_processor *p = m->processor;
     goro_trace(GORO_EVENT_YIELD, m, g);
-    if (p) {
-        p->open_stacks =
-            (int)goro_min(p->open_stacks, GORO_DEPTH_FIRST_STACKS); // Or it would be picked again.
-        if (goro_run_queue_empty(&p->queue) && !goro_global_work()) {
-            if (load_relaxed(&goro_scheduler.preempted_count))
-                goro_give_way_to_preempted(p);
-            else if (goro_may_switch_directly(m))
-                return park_for(m, g);
-        }
+    goro_goroutine_change(g, GORO_GOROUTINE_RUNNING, GORO_GOROUTINE_RUNNABLE);
+    if (!p) {
+        goro_enqueue_slowly(m, g, lane);
+        return goro_park(m);
     }
-    if (p && !goro_global_length(&goro_global_queue)) {
-        // Others are told only if there is something to share. This P goes on to pick from its queue itself.
-        bool crowded = !goro_run_queue_empty(&p->queue);
-        goro_run_queue_push(m, g, false);
-        if (crowded)
-            goro_notify_local_work();
-    } else {
-        goro_global_push(&goro_global_queue, &g, 1);
-        goro_notify_global_work();
+    bool has_company = !goro_run_queue_empty(&p->queue);
+    if (!has_company && goro_waiting_lanes(p)) {
+        // What waits is in the shared queue or on preempted threads, where only a new round will find it.
+        goro_put_behind(p, lane, GORO_LANE_PREEMPTED, GORO_ROUND);
+        p->budget = 0;
+    } else if (!has_company && goro_may_switch_directly(m)) {
+        return park_for(m, g);
     }
+    if (!goro_lane_length(&p->queue, lane)) // Were its lane favoured, it would be picked again at once.
+        goro_run_queue_favour(&p->queue, 0);
+    goro_run_queue_append(m, lane, &g, 1);
+    if (has_company) // If not, this P will pick it again, and there is nothing for another.
+        goro_notify_local_work();
     return goro_park(m);
 }
 
@@ -174,7 +184,7 @@ static GORO_NOINLINE void yield_slowly(void) {
         goro_leave(m);
         sched_yield();
     } else {
-        goro_yield(m);
+        goro_yield(m, GORO_LANE_BUSY);
     }
 }
 
@@ -182,20 +192,22 @@ void go_yield(void) {
     struct goro_machine *m = goro_try_enter();
     if (unlikely(!m))
         return yield_slowly();
-    // Trading places with the head of the ring leaves as much work as there was, so nobody needs telling.
+    // Trading places with another leaves as much work as there was, so nobody needs telling.
     struct goro_processor *p = m->processor;
     struct goro_run_queue *queue = &p->queue;
     struct goro_bias *bias = m->bias;
-    if (likely(!goro_needs_care(m) && p->budget > 1 && !goro_global_length(&goro_global_queue)) &&
-        goro_lock_if_private(bias, &queue->lock)) {
-        struct goro_goroutine *next = load_relaxed(&queue->next) ? NULL : goro_ring_take_oldest(p);
-        if (likely(next))
-            goro_ring_append(queue, m->current);
+    if (likely(!goro_needs_care(m) && p->budget > 1) && goro_lock_if_private(bias, &queue->lock)) {
+        struct goro_goroutine *next =
+            goro_deque_is_full(&queue->lanes[GORO_LANE_BUSY]) ? NULL : goro_run_queue_get(queue);
+        if (likely(next)) {
+            goro_goroutine_change(m->current, GORO_GOROUTINE_RUNNING, GORO_GOROUTINE_RUNNABLE);
+            goro_lane_append(queue, GORO_LANE_BUSY, m->current);
+        }
         goro_private_end(bias);
         if (likely(next))
             return (void)switch_to(m, p, next);
     }
-    goro_yield(m);
+    goro_yield(m, GORO_LANE_BUSY);
 }
 
 static bool claim_for_deadline(struct goro_timer *timer) {

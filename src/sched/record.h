@@ -1,7 +1,7 @@
-// What the start of a goroutine (spawn.c) and its end (goroutine.c) both do with its record.
+// What the start of a goroutine (spawn.c) and its end (run.c) both do with its record.
 #pragma once
 
-#include "sched/pool.h"
+#include "memory/pool.h"
 
 #include <goro.h>
 #include <string.h>
@@ -26,7 +26,8 @@ GORO_INLINE void goro_copy_call(void *to, const go_call *call) {
 
 GORO_INLINE void goro_free_record(struct goro_machine *m, struct goro_goroutine *g) {
     store_relaxed(&g->id, 0);
-    atomic_thread_fence(memory_order_release); // Readers that see the record change see no id; sched/guard.c.
+    atomic_thread_fence(
+        memory_order_release); // Readers that see the record change see no id; memory/guard.c.
     if (unlikely(g->name))
         goro_pool_put(m, goro_pool_class(GORO_NAME_SIZE), g->name);
     goro_pool_put(m, GORO_POOL_GOROUTINES, g);

@@ -1,8 +1,7 @@
-// Starting a goroutine: a record that holds its call. It gets a stack when it first runs.
-#include "sched/goroutine.h"
-#include "sched/ready.h"
+#include "sched/spawn.h"
+
+#include "dispatch/ready.h"
 #include "sched/record.h"
-#include "sched/runtime.h"
 
 enum { ID_BATCH = 1024 };
 
@@ -17,11 +16,11 @@ static uint64_t take_ids(uint64_t count) {
 GORO_INLINE uint64_t next_id(struct goro_processor *p) {
     if (unlikely(!p))
         return take_ids(1) + 1;
-    if (unlikely(p->last_id == p->id_limit)) {
-        p->last_id = take_ids(ID_BATCH);
-        p->id_limit = p->last_id + ID_BATCH;
+    if (unlikely(p->census.last_id == p->census.id_limit)) {
+        p->census.last_id = take_ids(ID_BATCH);
+        p->census.id_limit = p->census.last_id + ID_BATCH;
     }
-    return ++p->last_id;
+    return ++p->census.last_id;
 }
 
 static GORO_NOINLINE bool apply_options(struct goro_machine *m, struct goro_goroutine *g,
@@ -52,7 +51,9 @@ GORO_INLINE struct goro_goroutine *create(struct goro_machine *m, const struct g
     store_relaxed(&g->context, NULL);
     g->stack = NULL;
     g->saved_errno = 0;
-    g->depth = m->current ? (uint16_t)(m->current->depth + 1) : 0;
+    store_relaxed(&g->overrun, 0);
+    g->nests = true;
+    g->parent = m->current ? (uint16_t)load_relaxed(&m->current->id) : 0;
     g->call_is_separate = call->size > GORO_INLINE_CALL_SIZE;
     g->epilogue_counts = spawn->epilogue_counts;
     g->epilogue = spawn->epilogue;
@@ -75,8 +76,9 @@ GORO_INLINE struct goro_goroutine *create(struct goro_machine *m, const struct g
     goro_copy_call(copy, call);
     if (unlikely(goro_observing(GORO_OBSERVE_MEMORY)))
         goro_hook_created(g);
+    goro_goroutine_change(g, GORO_GOROUTINE_FREE, GORO_GOROUTINE_RUNNABLE);
     store_release(&g->id, next_id(m->processor));
-    goro_count_goroutine(m, &goro_processor_or_outside(m)->created);
+    goro_count_goroutine(m, &goro_processor_or_outside(m)->census.created);
     return g;
 }
 
@@ -89,7 +91,14 @@ int goro_spawn(struct goro_machine *m, const struct goro_spawn *spawn) {
     if (unlikely(!g))
         return -ENOMEM;
     goro_trace(GORO_EVENT_START, m, g);
-    goro_ready(m, g, false);
+    if (unlikely(!m->current)) { // A timer's function.
+        goro_enqueue_slowly(m, g, GORO_LANE_EVENTS);
+    } else if (m->current->nests && m->processor) {
+        m->processor->queue.favoured |= goro_lane_bit(GORO_LANE_NESTED); // Its children are part of its job.
+        goro_enqueue(m, g, GORO_LANE_NESTED);
+    } else {
+        goro_enqueue(m, g, GORO_LANE_FRESH);
+    }
     if (unlikely(!m->processor))
         goro_outlive_shutdown(m);
     return 0;

@@ -1,13 +1,13 @@
 #include "sched/switch.h"
 
-#include "sched/goroutine.h"
-#include "sched/hooks.h"
-#include "sched/scheduler.h"
-#include "sched/stack.h"
+#include "core/hooks.h"
+#include "core/scheduler.h"
+#include "memory/stack.h"
+#include "sched/run.h"
 
 void *goro_take_context(struct goro_machine *m, struct goro_goroutine *g) {
     if (!g->stack) {
-        if (g->stack_size || !m->processor->stack_count)
+        if (g->stack_size || !m->processor->caches.stack_count)
             return NULL;
         goro_goroutine_prepare(m, g, goro_stack_take(m, 0));
     }
@@ -15,7 +15,7 @@ void *goro_take_context(struct goro_machine *m, struct goro_goroutine *g) {
     if (!context)
         return NULL;
     store_relaxed(&g->context, NULL);
-    if (goro_scheduler.has_barrier) // See sched/guard.c.
+    if (goro_scheduler.has_barrier) // See memory/guard.c.
         compiler_barrier();
     else
         full_fence();

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "arch/context.h"
-#include "sched/types.h"
+#include "core/processor.h"
 
 // What a goroutine needs, beyond the fast paths, when it gives up its P.
 GORO_INLINE bool goro_needs_care(struct goro_machine *m) {
@@ -22,7 +22,7 @@ GORO_INLINE bool goro_may_switch_directly(struct goro_machine *m) {
 
 GORO_INLINE void goro_set_current(struct goro_machine *m, struct goro_processor *p,
                                   struct goro_goroutine *g) {
-    goro_assert(load_relaxed(&g->wait_reason) == GORO_NOT_WAITING);
+    goro_goroutine_change(g, GORO_GOROUTINE_RUNNABLE, GORO_GOROUTINE_RUNNING);
     add_relaxed(&p->switches, 1);
     m->current = g;
     *m->errno_location = g->saved_errno;
@@ -42,5 +42,5 @@ int goro_switch_to_scheduler(struct goro_machine *m, _Atomic(void *) *save, stru
 // Leaves a goroutine for `next` if it can be resumed from here, and otherwise for the scheduler.
 int goro_switch_away(struct goro_machine *m, _Atomic(void *) *save, struct goro_goroutine *next);
 
-// Lets other goroutines run first. Like goro_park, it returns outside the runtime.
-int goro_yield(struct goro_machine *m);
+// Goes to the back of `lane`. Like goro_park, it returns outside the runtime.
+int goro_yield(struct goro_machine *m, enum goro_lane lane);

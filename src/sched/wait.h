@@ -10,22 +10,18 @@
 // queue, a context and a deadline.
 #pragma once
 
-#include "sched/lock.h"
+#include "dispatch/wake.h"
 
-GORO_INLINE struct goro_waiter *goro_waiter_of(struct goro_link *link) {
-    return container_of(link, struct goro_waiter, link);
-}
-
-GORO_INLINE struct goro_goroutine *goro_wait_begin(struct goro_machine *m, enum goro_wait_reason reason) {
+GORO_INLINE struct goro_goroutine *goro_wait_begin(struct goro_machine *m, enum goro_goroutine_state reason) {
     struct goro_goroutine *g = m->current;
-    store_relaxed(&g->wait_reason, reason);
+    goro_goroutine_change(g, GORO_GOROUTINE_RUNNING, reason);
     store_relaxed(&g->winner, NULL);
     return g;
 }
 
 // Queues the caller's own waiter, `m->current->waiter`.
-GORO_INLINE void goro_wait_in(struct goro_machine *m, struct goro_list *queue, enum goro_wait_reason reason,
-                              void *data, bool contested) {
+GORO_INLINE void goro_wait_in(struct goro_machine *m, struct goro_list *queue,
+                              enum goro_goroutine_state reason, void *data, bool contested) {
     struct goro_goroutine *g = goro_wait_begin(m, reason);
     g->waiter.goroutine = g;
     g->waiter.data = data;
@@ -33,42 +29,6 @@ GORO_INLINE void goro_wait_in(struct goro_machine *m, struct goro_list *queue, e
     g->waiter.selecting = false;
     goro_list_append(queue, &g->waiter.link);
 }
-
-// The winner's writes reach the goroutine through its wake-up, so the claim itself orders nothing.
-GORO_INLINE bool goro_claim(struct goro_goroutine *g, void *winner) {
-    void *open = NULL;
-    return atomic_compare_exchange_strong_explicit(&g->winner, &open, winner, memory_order_relaxed,
-                                                   memory_order_relaxed);
-}
-
-// Takes `waiter` out of its queue. True if the caller now has to wake it, false if its wait is already over.
-GORO_INLINE bool goro_claim_waiter(struct goro_list *queue, struct goro_waiter *waiter) {
-    goro_list_remove(queue, &waiter->link);
-    return !waiter->contested || goro_claim(waiter->goroutine, waiter);
-}
-
-// The oldest waiter that still waits, claimed; or NULL.
-GORO_INLINE struct goro_waiter *goro_claim_next(struct goro_list *queue) {
-    for (struct goro_link *link; (link = goro_list_first(queue));)
-        if (likely(goro_claim_waiter(queue, goro_waiter_of(link))))
-            return goro_waiter_of(link);
-    return NULL;
-}
-
-// Moves every waiter that still waits to `claimed`, for goro_wake_all.
-static inline void goro_claim_all(struct goro_list *queue, struct goro_list *claimed) {
-    for (struct goro_waiter *waiter; (waiter = goro_claim_next(queue));)
-        goro_list_append(claimed, &waiter->link);
-}
-
-// Makes the park of `g` return `result`. It runs next on this P, sharing the waker's turn.
-void goro_wake(struct goro_machine *m, struct goro_goroutine *g, int result);
-
-// The same, behind the goroutines that are already runnable.
-void goro_wake_later(struct goro_machine *m, struct goro_goroutine *g, int result);
-
-// Wakes the waiters in `claimed`, in order, and empties it.
-void goro_wake_all(struct goro_machine *m, struct goro_list *claimed, int result);
 
 // Suspends the caller until it is woken, and returns the waker's result. It returns outside the runtime and
 // perhaps on another thread, so `m` is stale. Fastest as a tail call.

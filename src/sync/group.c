@@ -2,7 +2,7 @@
 // task that ends passes its place to the oldest starter that waits for one, so `running` cannot touch 0 in
 // between.
 #include "context/context.h"
-#include "sched/pool.h"
+#include "memory/pool.h"
 #include "sync/object.h"
 #include "sync/task.h"
 

@@ -1,7 +1,7 @@
 // Goroutine-local storage: an array of values in the goroutine's frame, indexed by key and made on first use.
 // All of this runs outside the runtime.
 #include "os/errors.h"
-#include "sched/goroutine.h"
+#include "sched/run.h"
 
 #include <goro.h>
 #include <stdlib.h>

@@ -1,9 +1,9 @@
 #include "sync/mutex.h"
 
 #include "context/context.h"
-#include "sched/report.h"
-#include "sched/scheduler.h"
-#include "sched/timer.h"
+#include "core/report.h"
+#include "core/scheduler.h"
+#include "events/timer.h"
 
 #include <goro.h>
 
@@ -30,7 +30,7 @@ static struct goro_mutex *mutex_of(go_mutex *storage) {
     return (struct goro_mutex *)storage;
 }
 
-int goro_mutex_contend(struct goro_machine **m, struct goro_mutex *mutex, enum goro_wait_reason reason,
+int goro_mutex_contend(struct goro_machine **m, struct goro_mutex *mutex, enum goro_goroutine_state reason,
                        struct goro_channel *done) {
     struct goro_wait wait = {.lock = &mutex->lock, .queue = &mutex->waiters, .reason = reason, .done = done};
     int64_t since = goro_now();

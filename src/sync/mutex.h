@@ -27,7 +27,7 @@ GORO_INLINE bool goro_mutex_take(struct goro_mutex *mutex) {
 
 // Waits for a mutex that goro_mutex_take refused. With 0 it holds the mutex and `lock`, and `*m` is current.
 // With the error of `done` it returns outside the runtime. The caller keeps `done` alive.
-int goro_mutex_contend(struct goro_machine **m, struct goro_mutex *mutex, enum goro_wait_reason reason,
+int goro_mutex_contend(struct goro_machine **m, struct goro_mutex *mutex, enum goro_goroutine_state reason,
                        struct goro_channel *done);
 
 // Unlocks a locked mutex, releases `lock`, and wakes a waiter if one is due.

@@ -6,8 +6,8 @@
 
 #include "chan/wait.h"
 #include "context/context.h"
+#include "core/hooks.h"
 #include "sched/enter.h"
-#include "sched/hooks.h"
 
 #define GORO_FITS_IN(internal, storage)                                                            \
     _Static_assert(sizeof(internal) <= sizeof(storage) && _Alignof(internal) <= _Alignof(storage), \

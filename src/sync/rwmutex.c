@@ -10,8 +10,8 @@
 // gathers it: clears `spread`, then empties each P's entry under the table's lock. A reader checks `spread`
 // under that same lock, so it is either gathered or turned away.
 #include "context/context.h"
-#include "sched/report.h"
-#include "sched/scheduler.h"
+#include "core/report.h"
+#include "core/scheduler.h"
 #include "sync/mutex.h"
 
 #include <goro.h>

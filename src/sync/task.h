@@ -1,8 +1,8 @@
 // Starting a goroutine that a wait group or a group has counted.
 #pragma once
 
-#include "sched/goroutine.h"
-#include "sched/runtime.h"
+#include "runtime/runtime.h"
+#include "sched/spawn.h"
 
 #include <goro/panic.h>
 

@@ -1,7 +1,7 @@
 #include "chan/wait.h"
 #include "context/context.h"
-#include "sched/runtime.h"
-#include "sched/timer.h"
+#include "events/timer.h"
+#include "runtime/runtime.h"
 
 #include <goro.h>
 

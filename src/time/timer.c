@@ -3,12 +3,12 @@
 // The wheel claims a due timer first and fires it later, so a stop can come in between. The claim sets `due`,
 // and whichever of the firing and the stop clears it, under `lock`, decides whether anything is delivered. A
 // value is sent, and a stale one taken back, only under `lock`. So nothing arrives after a stop.
-#include "sched/timer.h"
+#include "events/timer.h"
 
 #include "chan/channel.h"
-#include "sched/goroutine.h"
-#include "sched/pool.h"
-#include "sched/runtime.h"
+#include "memory/pool.h"
+#include "runtime/runtime.h"
+#include "sched/spawn.h"
 
 #include <goro.h>
 #include <string.h>

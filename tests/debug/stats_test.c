@@ -1,5 +1,5 @@
+#include "core/hooks.h"
 #include "expect.h"
-#include "sched/hooks.h"
 #include "support/load.h"
 #include "support/system.h"
 

@@ -1,8 +1,8 @@
 // I/O at the edges of the runtime's life, and when descriptors run out.
 #include "support.h"
 
-#include "sched/poller.h"
-#include "sched/scheduler.h"
+#include "core/scheduler.h"
+#include "events/poller.h"
 #include "support/system.h"
 
 #include <pthread.h>

@@ -1,6 +1,6 @@
 #include "support.h"
 
-#include "sched/scheduler.h"
+#include "core/scheduler.h"
 
 #include <pthread.h>
 #include <signal.h>

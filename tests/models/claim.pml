@@ -1,5 +1,5 @@
 // The claim of a waiter by wake, timeout and cancel: src/sched/wait.h, src/chan/wait.c, goro_timer_stop and
-// goro_timers_run in src/sched/timer.c, goro_channel_close, and the context word of src/sched/switch.h.
+// goro_timers_run in src/events/timer.c, goro_channel_close, and the context word of src/sched/switch.h.
 //
 // A goroutine waits twice in one queue, with a context and a deadline. Wakers bring units, the context is
 // cancelled, and the wheel fires, each at any moment. An M resumes the goroutine whenever it is runnable.

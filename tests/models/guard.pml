@@ -1,4 +1,4 @@
-// Stealing a stack's guard: src/sched/guard.c, goro_take_context in switch.c, switch_to in park.c, and
+// Stealing a stack's guard: src/memory/guard.c, goro_take_context in switch.c, switch_to in park.c, and
 // create in spawn.c, and goro_free_record in record.h.
 //
 // An M resumes and parks a goroutine. When that ends, its record is freed and used again, on the same stack,

@@ -1,4 +1,4 @@
-// Sleeping and waking of Ms: src/sched/idle.c, goro_schedule and find_work in schedule.c, goro_search, and
+// Sleeping and waking of Ms: src/dispatch/idle.c, goro_schedule and find_work in schedule.c, goro_search, and
 // goro_machine_trade_processor and claim_threadless in processor.c.
 //
 // Three Ps. A goroutine on the first readies others, and a plain thread may add to the global queue. The
@@ -204,7 +204,7 @@ end:
     do
     :: atomic { added[LOCAL] + added[GLOBAL] < GOROUTINES; added[GLOBAL]++; store(GLOBAL, added[GLOBAL]) }
 #ifndef MISTAKE_global_adder_does_not_fence
-        full_fence(); // goro_notify_global_work.
+        full_fence(); // goro_notify_shared_work.
 #endif
         atomic { wake_processor() }
     od

@@ -1,4 +1,4 @@
-// The lock of src/sched/lock.h, lock.c and bias.c, for the models that use it.
+// The lock of src/lock/lock.h, lock.c and bias.c, for the models that use it.
 //
 // Thread 0 holds the one P that may become private; the others stay shared. Probation and penalties only
 // decide when a lock is stamped and when a P turns private, so here either may happen whenever it is allowed.

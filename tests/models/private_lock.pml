@@ -1,4 +1,4 @@
-// The private lock and its revocation: src/sched/lock.h, lock.c and bias.c.
+// The private lock and its revocation: src/lock/lock.h, lock.c and bias.c.
 //
 // A P has stamped two locks with one token. It goes on using them, retires its token and takes a new one,
 // while two other threads each take one. Each holder adds to a counter with plain loads and stores.

@@ -1,4 +1,4 @@
-// The run queue under its private lock: src/sched/run_queue.h and run_queue.c.
+// The run queue under its private lock: src/queue/run_queue.h and run_queue.c.
 //
 // The P's holder pushes, demotes and pops, at first with no atomic instruction, and spills when its ring is
 // full. A thief takes half, or run-next. Before that it asks, with no lock, whether the queue is empty.

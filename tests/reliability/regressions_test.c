@@ -1,7 +1,7 @@
 // Faults that the other tests in this folder have found, each in its smallest form.
+#include "dispatch/grant.h"
+#include "events/timer.h"
 #include "sched/enter.h"
-#include "sched/processor.h"
-#include "sched/timer.h"
 #include "support/load.h"
 #include "support/system.h"
 
@@ -137,6 +137,6 @@ TEST(the_monitor_stays_awake_while_a_withdrawn_p_still_runs, PLAIN_THREAD | RUN_
     goro_scheduler_unlock();
     goro_leave(m);
     monitor_held = false;
-    await_quietly(goro_processors[1].state == GORO_PROCESSOR_RETIRED);
+    await_quietly(goro_processors[1].state == GORO_PROCESSOR_UNUSED);
     stop_load(&load);
 }

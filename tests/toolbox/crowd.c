@@ -1,6 +1,6 @@
 #include "crowd.h"
 
-#include "sched/pool.h"
+#include "memory/pool.h"
 
 struct member {
     void (*run)(int index);
@@ -32,17 +32,17 @@ void run_crowd(void (*member)(int index)) {
 }
 
 struct census {
-    enum goro_wait_reason reason;
+    enum goro_goroutine_state reason;
     int count;
 };
 
 static bool count_one(struct goro_goroutine *g, void *argument) {
     struct census *census = argument;
-    census->count += load_relaxed(&g->wait_reason) == census->reason;
+    census->count += load_relaxed(&g->state) == census->reason;
     return true;
 }
 
-int count_waiting(enum goro_wait_reason reason) {
+int count_waiting(enum goro_goroutine_state reason) {
     struct census census = {reason, 0};
     goro_each_goroutine(count_one, &census);
     return census.count;

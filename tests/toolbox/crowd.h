@@ -1,7 +1,7 @@
 // Running many goroutines and plain threads at one object, and seeing them wait.
 #pragma once
 
-#include "sched/types.h"
+#include "core/processor.h"
 #include "support/harness.h"
 
 enum { CROWD_GOROUTINES = 8, CROWD_THREADS = 2, CROWD = CROWD_GOROUTINES + CROWD_THREADS };
@@ -10,7 +10,7 @@ enum { CROWD_GOROUTINES = 8, CROWD_THREADS = 2, CROWD = CROWD_GOROUTINES + CROWD
 void run_crowd(void (*member)(int index));
 
 // How many goroutines wait for `reason`. Each has its place in the queue by the time it is counted.
-int count_waiting(enum goro_wait_reason reason);
+int count_waiting(enum goro_goroutine_state reason);
 
 #define await_waiting(reason, count) assert_eventually(count_waiting(reason) == (count))
 

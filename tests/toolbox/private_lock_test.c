@@ -1,4 +1,4 @@
-// Locks that pass in and out of one P's private use; see src/sched/bias.h.
+// Locks that pass in and out of one P's private use; see src/lock/bias.h.
 #include "crowd.h"
 
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "sched/settings_parser.h"
+#include "core/settings_parser.h"
 #include "support/harness.h"
 
 #include <sched.h>

@@ -117,19 +117,18 @@ class Runtime:
     def state(self, record: int, machine: int | None) -> str:
         if not self.field(record, "goroutine.stack"):
             return "not started"
-        if reason := self.field(record, "goroutine.wait_reason", 1):
+        reason = self.field(record, "goroutine.state", 1)
+        if reason >= self.layout["first_wait"]:
             return read_text(
                 read_number(self.layout["wait_names"] + reason * WORD)
             )
         if not machine or self.field(record, "goroutine.machine"):
             return "runnable"
-        if self.field(machine, "machine.preempted", 1):
-            return "preempted"
-        return (
-            "system call"
-            if self.field(machine, "machine.blocked", 1)
-            else "running"
-        )
+        names = {
+            self.layout["preempted"]: "preempted",
+            self.layout["blocked"]: "system call",
+        }
+        return names.get(self.field(machine, "machine.state", 1), "running")
 
     def goroutine(self, record: int) -> Goroutine:
         context = self.field(record, "goroutine.context")

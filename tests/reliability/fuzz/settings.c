@@ -1,6 +1,6 @@
 // A value is refused and changes nothing, or leaves every setting in range. A plain number means itself.
+#include "core/settings_parser.h"
 #include "fuzz.h"
-#include "sched/settings_parser.h"
 
 #include <errno.h>
 

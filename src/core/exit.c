@@ -1,0 +1,56 @@
+#include "core/exit.h"
+
+#include "core/hooks.h"
+#include "core/scheduler.h"
+#include "os/clock.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+// The holder of stdout's lock may be blocked for good.
+#define STDOUT_TIMEOUT (500 * GORO_MILLISECOND)
+
+static _Atomic(pid_t) reporting_process;
+
+void goro_forbid_exit(void) {
+    store_relaxed(&reporting_process, getpid());
+}
+
+static void wait_for_report(void) {
+    while (load_relaxed(&reporting_process) == getpid())
+        pause();
+}
+
+void goro_begin_exit(void) {
+    store_relaxed(&goro_scheduler.exiting, true);
+    if (!goro_scheduler.forked)
+        goro_monitor_wake();
+}
+
+bool goro_seize_stdout(void) {
+    int64_t deadline = goro_clock() + STDOUT_TIMEOUT;
+    for (unsigned round = 0; ftrylockfile(stdout) != 0; goro_backoff(&round))
+        if (goro_clock() > deadline)
+            return false;
+    return true;
+}
+
+static void on_exit_call(void) {
+    goro_begin_exit();
+    wait_for_report();
+}
+
+// Runs after the program's exit handlers and destructors, which may wait for goroutines that print, and
+// before libc flushes its streams, which it does without their locks.
+static __attribute__((destructor(101))) void before_last_flush(void) {
+    wait_for_report();
+    if (load_relaxed(&goro_running) && !goro_scheduler.forked) {
+        goro_hook_ending();
+        goro_seize_stdout();
+    }
+}
+
+void goro_prepare_for_exit(void) {
+    (void)atexit(on_exit_call);
+}

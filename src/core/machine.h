@@ -1,0 +1,151 @@
+// M: the record of a thread that runs goroutines or calls goro.
+#pragma once
+
+#include "base/spin.h"
+#include "core/goroutine.h"
+#include "os/bell.h"
+#include "os/thread.h"
+
+// One P's side of the locks that it owns; see lock/bias.h.
+struct goro_bias {
+    GORO_OWN_LINE _Atomic(uint64_t) token;
+    _Atomic(bool) busy; // The holder is inside a lock that it took without atomics.
+    uint16_t user;      // The P's index plus one; 0 for a thread with no P.
+    // The holder's.
+    bool was_private; // It has a token, or has yet to answer for one.
+    uint32_t countdown, penalty;
+    uint64_t epoch;
+    int64_t private_since, last_collision, backoff;
+    // The revokers', and the holder's when it takes a token or retires one.
+    struct goro_spin revoking;
+    _Atomic(uint64_t) retired;       // Tokens up to this one are out of use.
+    _Atomic(uint64_t) barrier_token; // The last one that took a barrier to revoke.
+    _Atomic(uint64_t) revocations;
+};
+
+enum goro_machine_role {
+    GORO_MACHINE_PLAIN,  // One of the program's threads.
+    GORO_MACHINE_WORKER, // Runs goroutines.
+    GORO_MACHINE_HELPER, // The monitor or the caretaker.
+};
+
+// A worker's state. Every change goes through goro_machine_change, under the scheduler's lock.
+//
+//   From               To         Who
+//   SPARE, PINNED,
+//   DETACHED, BLOCKED  HOLDING    whoever grants it a P, itself included
+//   SPARE              DETACHED   go_main's caller, if every P is busy when it starts
+//   HOLDING            SPARE      itself, giving up its P between goroutines
+//   HOLDING            DETACHED   itself, giving up its P under a goroutine; or the monitor, taking it
+//   DETACHED           BLOCKED    the monitor, which saw it asleep in the kernel; or itself, by a hint
+//   BLOCKED            DETACHED   itself, at its first call or signal afterwards
+//   DETACHED           PREEMPTED  itself, when asked to stop; or the monitor, borrowing its P
+//   PREEMPTED          DETACHED   whoever takes it out of the list of preempted threads
+//   DETACHED           PINNED     itself, as its pinned goroutine parks
+//   DETACHED, BLOCKED  SPARE      itself, once its goroutine has left it
+//   SPARE              ENDED      itself
+enum goro_machine_state {
+    GORO_MACHINE_SPARE,     // It has no P and no goroutine.
+    GORO_MACHINE_HOLDING,   // It has been granted a P.
+    GORO_MACHINE_DETACHED,  // It runs a goroutine without a P.
+    GORO_MACHINE_BLOCKED,   // It lost its P in a blocking call, and has not been seen since.
+    GORO_MACHINE_PREEMPTED, // It waits for a P in mid-goroutine, or soon will.
+    GORO_MACHINE_PINNED,    // It sleeps until its parked goroutine is picked.
+    GORO_MACHINE_ENDED,
+};
+
+// Messages that make an M leave the fast paths. They are not states: any thread may send one at any time.
+enum goro_attention {
+    GORO_ATTEND_GRANT = 1 << 0,    // `granted` may differ from `processor`.
+    GORO_ATTEND_DETACHED = 1 << 1, // It has no P.
+    GORO_ATTEND_YIELD = 1 << 2,    // Its goroutine should yield at its next call that can block.
+    GORO_ATTEND_STOP = 1 << 3,     // It should give up its P as soon as it is outside the runtime.
+    GORO_ATTEND_FENCE = 1 << 4,    // There is no process-wide barrier, so it must fence for itself.
+    GORO_ATTEND_OBSERVED = 1 << 5, // Hooks are on.
+    GORO_ATTEND_ROUND = 1 << 6,    // Its P's round is overdue, and should end at the next switch.
+    GORO_ATTEND_FORKED = 1 << 7,   // It is the child of a fork.
+};
+
+// The Itanium C++ ABI's per-thread state.
+struct goro_exceptions {
+    void *caught;
+    unsigned in_flight;
+};
+
+struct goro_machine {
+    // The thread's own. Others read `in_runtime` and set bits in `attention`.
+    GORO_OWN_LINE _Atomic(bool) in_runtime;
+    uint8_t role;
+    _Atomic(uint32_t) attention;
+    uint32_t pins; // Pthread locks held, plus one under go_lock_thread. While it is not 0, `current` stays.
+    uint32_t thread_locks; // Nesting of go_lock_thread.
+    struct goro_processor *processor;
+    struct goro_bias *bias; // The P's, or `no_bias`.
+    struct goro_goroutine *current;
+    int *errno_location;
+    uint64_t random;
+    struct goro_exceptions *exceptions; // The C++ runtime's record for this thread, or an empty one.
+
+    // What a goroutine leaves for the scheduler's stack.
+    _Atomic(void *) scheduler_context;
+    struct goro_goroutine *picked;
+    struct goro_stack *dead_stack;
+    bool ending;               // Its goroutine ended under go_lock_thread, so the thread ends too.
+    bool was_preempted;        // Its goroutine kept the thread through a preemption.
+    _Atomic(bool) unused_flag; // For a switch to clear when it stays inside the runtime.
+    void *observer;            // src/debug's.
+
+    // Under the scheduler's lock.
+    GORO_OWN_LINE struct goro_processor *granted; // The truth, of which `processor` is the thread's copy.
+    struct goro_link link;                        // In the spare, preempted, pinned or ended list.
+    struct goro_link all;
+    uint8_t state;
+    bool first;        // It is go_main's caller.
+    int64_t slice_end; // Of a preempted one: kept while its P is on loan, else 0.
+
+    _Atomic(struct goro_inquiry *) inquiry; // See debug/threads.c.
+    struct goro_bell bell;
+    struct goro_spin_record spins;
+    bool
+        unhurried; // In this wait, a plain thread is not rung until its waker switches; see dispatch/ready.c.
+    struct goro_thread thread;
+    struct goro_bias no_bias;
+    struct goro_goroutine plain_goroutine;
+    struct goro_frame plain_frame;
+};
+
+void goro_machine_change(struct goro_machine *m, enum goro_machine_state to);
+
+GORO_INLINE struct goro_machine *goro_machine_of(struct goro_link *link) {
+    return link ? container_of(link, struct goro_machine, link) : NULL;
+}
+
+extern GORO_HIDDEN _Thread_local struct goro_machine *goro_this_machine
+    __attribute__((tls_model("initial-exec")));
+
+// The calling thread's M, or NULL before its first call. A compiler would keep the thread pointer across a
+// park, so the load is spelled out.
+GORO_INLINE struct goro_machine *goro_machine(void) {
+    struct goro_machine *m;
+#if defined(__x86_64__)
+    __asm__ volatile("mov goro_this_machine@gottpoff(%%rip), %0\n\tmov %%fs:(%0), %0" : "=r"(m)::"memory");
+#else
+    void *offset;
+    __asm__ volatile("adrp %1, :gottprel:goro_this_machine\n\t"
+                     "ldr %1, [%1, :gottprel_lo12:goro_this_machine]\n\t"
+                     "mrs %0, tpidr_el0\n\tldr %0, [%0, %1]"
+                     : "=r"(m), "=r"(offset)::"memory");
+#endif
+    return m;
+}
+
+// Leaves the runtime; see sched/enter.h.
+GORO_INLINE void goro_leave(struct goro_machine *m) {
+    goro_checked_assert(load_relaxed(&m->in_runtime) && !load_relaxed(&m->bias->busy));
+    goro_checked_assert(!goro_holds_lock_from(GORO_RANK_OBJECT));
+    store_release(&m->in_runtime, false); // Pairs with the load in goro_processor_take.
+}
+
+// Waits on the M's bell, as goro_bell_poll does. While the runtime lacks its helper threads it wakes now and
+// then to stand in for them, and tries again to start them.
+bool goro_machine_wait(struct goro_machine *m, int64_t deadline, struct pollfd *polled, size_t count);

@@ -1,0 +1,31 @@
+// Every number that tunes the scheduler and its locks. docs/design.md states the principles that they serve,
+// and docs/performance.md how the cost of removing each rule was measured.
+#pragma once
+
+#include "os/clock.h"
+
+#define GORO_TIME_SLICE (10 * GORO_MILLISECOND)
+#define GORO_ROUND (25 * GORO_MICROSECOND)
+#define GORO_MAX_BUDGET (GORO_CHECKED ? 8 : 2048)
+#define GORO_POLL_INTERVAL (100 * GORO_MICROSECOND)
+#define GORO_BATCH (GORO_CHECKED ? 2 : 128)
+#define GORO_BACKLOG 4096
+#define GORO_SPAWNS_PER_CHECK 32
+#define GORO_THREADS_PER_SLICE 16
+#define GORO_GLANCE (2 * GORO_MICROSECOND)
+#define GORO_BRISK_TURN (2 * GORO_MICROSECOND)
+#define GORO_WORTH_MOVING (20 * GORO_MICROSECOND)
+#define GORO_MAX_RESPITE (4 * GORO_MILLISECOND)
+#define GORO_SPIN (50 * GORO_MICROSECOND)
+#define GORO_NAP (80 * GORO_MICROSECOND)
+#define GORO_STUCK GORO_MILLISECOND
+#define GORO_ALERT_INTERVAL (20 * GORO_MICROSECOND)
+#define GORO_GRACE (400 * GORO_MICROSECOND)
+#define GORO_SPARE_LIFETIME (2 * GORO_SECOND)
+#define GORO_RETRY_INTERVAL (10 * GORO_MILLISECOND)
+#define GORO_WARNING_DELAY (3 * GORO_SECOND)
+#define GORO_MIN_PENALTY (GORO_CHECKED ? 2 : 64)
+#define GORO_MAX_PENALTY (GORO_MIN_PENALTY << 14)
+#define GORO_WORTH_AN_ANSWER (5 * GORO_MICROSECOND)
+#define GORO_ANSWERS_PER_BARRIER (GORO_CHECKED ? 8 : 32)
+#define GORO_MAX_BACKOFF (16 * GORO_MICROSECOND)

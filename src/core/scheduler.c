@@ -1,0 +1,64 @@
+#include "core/scheduler.h"
+
+#include "core/hooks.h"
+#include "os/errors.h"
+
+enum { DEFAULT_MACHINE_LIMIT = 10000 };
+
+struct goro_scheduler goro_scheduler;
+struct goro_processor goro_processors[GORO_MAX_PROCESSORS], goro_outside;
+_Atomic(bool) goro_running;
+
+static struct goro_scheduler *const scheduler = &goro_scheduler;
+
+static void in_child_of_fork(void) {
+    if (!load_relaxed(&goro_running))
+        return;
+    scheduler->forked = true;
+    if (goro_machine())
+        atomic_fetch_or(&goro_machine()->attention, GORO_ATTEND_FORKED);
+}
+
+static void initialize(void) {
+    GORO_KEEP_ERRNO;
+    goro_settings_load();
+    goro_hook_initialize();
+    scheduler->has_barrier = goro_process_barrier_register();
+    scheduler->machine_limit = DEFAULT_MACHINE_LIMIT;
+    store_relaxed(&scheduler->processor_limit, (uint32_t)goro_settings.processors);
+    store_relaxed(&scheduler->stopping, true);
+    store_relaxed(&goro_outside.timers.earliest, GORO_NEVER);
+    pthread_atfork(NULL, NULL, in_child_of_fork);
+}
+
+void goro_initialize(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, initialize);
+}
+
+uint64_t goro_total_switches(void) {
+    uint64_t total = 0;
+    GORO_EACH_PROCESSOR(p) {
+        total += load_relaxed(&p->switches);
+    }
+    return total;
+}
+
+uint64_t goro_total_progress(void) {
+    goro_scheduler_lock();
+    uint64_t progress = goro_total_switches() - scheduler->trades;
+    goro_scheduler_unlock();
+    return progress;
+}
+
+bool goro_nothing_is_pending(void) {
+    GORO_EACH_PROCESSOR(p) {
+        if (load_relaxed(&p->timers.earliest) != GORO_NEVER || goro_poller_has_waiters(&p->poller))
+            return false;
+    }
+    return true;
+}
+
+void goro_count_passive_threads(int change) {
+    atomic_fetch_add(&scheduler->passive_threads, change);
+}

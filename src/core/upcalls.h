@@ -1,0 +1,9 @@
+// The calls that go up the layers, beside those of core/hooks.h. scripts/check-layers allows no others.
+#pragma once
+
+// A goroutine, timer or descriptor wait may be the program's first. The caller is inside the runtime, and
+// holds no lock.
+void goro_start_runtime(void);
+
+// For a waiting thread, while the monitor or the caretaker could not be started.
+void goro_stand_in_for_helpers(void);

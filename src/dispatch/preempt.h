@@ -1,0 +1,43 @@
+// Preemption and loans; see dispatch/preempt.c.
+#pragma once
+
+#include "core/scheduler.h"
+
+// Installs the signal's handler, unless the program has one or GORO_PREEMPT is off.
+void goro_preemption_start(void);
+
+// Drops the requests that were meant for the M's last goroutine. True if there were any.
+GORO_INLINE bool goro_forget_requests(struct goro_machine *m) {
+    uint32_t requests = GORO_ATTEND_YIELD | GORO_ATTEND_STOP | GORO_ATTEND_ROUND;
+    return load_relaxed(&m->attention) & requests && atomic_fetch_and(&m->attention, ~requests);
+}
+
+// Has the signal reach the thread within a tick of the kernel's clock, if it is computing; or once it has
+// been computing for a while. False if the signal cannot be used.
+bool goro_stop_soon(struct goro_machine *m);
+bool goro_stop_when_computing(struct goro_machine *m);
+
+// Inside the runtime: gives up the P if asked to, and with none, sleeps until it is given one.
+void goro_preempt_self(struct goro_machine *m);
+
+// For the P's holder: a goroutine that had been preempted has let go of its thread.
+void goro_preempted_finished(struct goro_processor *p);
+
+// The rest are called under the scheduler's lock.
+
+// Lists `m`, which has no P, as waiting for one. With a `slice_end` it has only lent its own, and goes first.
+void goro_preempted_add(struct goro_machine *m, int64_t slice_end);
+void goro_preempted_remove(struct goro_machine *m);
+
+// Gives `p`, which nobody holds, to the first preempted thread.
+void goro_resume_preempted(struct goro_processor *p);
+
+// Lets every preempted thread run on without a P, until its alarm stops it again.
+void goro_thaw_preempted(void);
+
+// `p` has just been taken from `lender`, whose slice lasts until `slice_end`. Another thread now runs
+// goroutines that mostly wait on it.
+void goro_loan_begin(struct goro_processor *p, struct goro_machine *lender, int64_t slice_end);
+
+// Ends the loan of `p`, which nobody holds, if there is one. True if a lender has the P again.
+bool goro_loan_end(struct goro_processor *p);

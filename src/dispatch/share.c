@@ -1,0 +1,88 @@
+// The lanes that have work share a P's time equally, however much work each has. That one rule keeps any kind
+// of crowd from delaying another kind of goroutine.
+//
+// Time passes in rounds. Each round is charged to a lane as debt, and the next goes to the lane with the
+// least. Debts are counted from that least one, so a lane saves nothing up while it is empty, and one that
+// uses little is first whenever it has work.
+//
+// A round should last GORO_ROUND, but reading the clock costs more than a switch. So it is a budget of
+// switches, learned from the lane's last round. Where turns are long the budget is 1, and each is timed
+// exactly. The monitor ends a round whose turns have suddenly become long.
+#include "dispatch/share.h"
+
+static void learn_budget(struct goro_share *share, int64_t switches, int64_t elapsed) {
+    int *budget = &share->budgets[share->lane];
+    // It only doubles, since one short turn among long ones says little.
+    int64_t most = goro_min(goro_max(2 * switches, *budget), GORO_MAX_BUDGET);
+    *budget = (int)goro_min(switches * GORO_ROUND / (elapsed + 1), most);
+}
+
+void goro_round_end(struct goro_processor *p, int64_t now) {
+    struct goro_share *share = &p->share;
+    int64_t elapsed = now - p->now, *debt = &share->debts[p->queue.serving];
+    // A turn outlasts its slice by much only if nothing was waiting, or if the process was stopped.
+    *debt = goro_max(*debt, goro_min(*debt + elapsed, 2 * GORO_TIME_SLICE));
+    learn_budget(share, (int64_t)(load_relaxed(&p->switches) - share->switches), elapsed);
+    share->switches = load_relaxed(&p->switches);
+    share->lane = GORO_NO_LANE;
+    p->now = now;
+}
+
+// Trees of spawns run depth first, so whatever lies beside or below the branch in hand waits for it: the
+// fresh lane, and the oldest of the nested. Starting one of those widens the trees, and may open a branch
+// that holds memory for long. So the next may start once that branch has ended, or else after an interval
+// that doubles. Every goroutine starts in the end, and the open branches grow only with the logarithm of the
+// time.
+static bool may_widen(struct goro_processor *p, struct goro_widening *widening) {
+    if (goro_lane_length(&p->queue, GORO_LANE_NESTED) <= widening->nested_before)
+        widening->has_ended = true;
+    return widening->has_ended || p->now >= widening->deadline;
+}
+
+static void widen(struct goro_processor *p, struct goro_widening *widening) {
+    if (!widening->has_ended)
+        widening->interval *= 2;
+    widening->deadline = p->now + widening->interval;
+    widening->nested_before = goro_lane_length(&p->queue, GORO_LANE_NESTED);
+    widening->has_ended = false;
+    add_relaxed(&p->share.widenings, 1);
+}
+
+enum goro_lane goro_choose_lane(struct goro_processor *p, uint32_t lanes) {
+    struct goro_share *share = &p->share;
+    if (!goro_lane_length(&p->queue, GORO_LANE_NESTED))
+        share->fresh = share->nested =
+            (struct goro_widening){.deadline = p->now + GORO_TIME_SLICE, .interval = GORO_TIME_SLICE};
+    else if (!may_widen(p, &share->fresh))
+        lanes &= ~goro_lane_bit(GORO_LANE_FRESH);
+
+    enum goro_lane chosen = GORO_NO_LANE;
+    int64_t least = GORO_NEVER;
+    for (enum goro_lane lane = 0; lane < GORO_LANES; lane++) {
+        if (lanes & goro_lane_bit(lane) && share->debts[lane] < least) {
+            least = share->debts[lane];
+            chosen = lane;
+        }
+    }
+    for (enum goro_lane lane = 0; lane < GORO_LANES; lane++)
+        share->debts[lane] = goro_max(share->debts[lane] - least, 0);
+    return chosen;
+}
+
+struct goro_goroutine *goro_round_begin(struct goro_machine *m, enum goro_lane lane) {
+    struct goro_processor *p = m->processor;
+    struct goro_share *share = &p->share;
+    share->lane = (uint8_t)lane;
+    p->budget = (int)goro_max(share->budgets[lane], 1);
+    p->queue.lane_advanced = false;
+    goro_run_queue_favour(&p->queue, lane);
+    add_relaxed(&share->rounds, 1);
+
+    bool widens = goro_lane_length(&p->queue, GORO_LANE_NESTED) &&
+                  (lane == GORO_LANE_FRESH || (lane == GORO_LANE_NESTED && may_widen(p, &share->nested)));
+    if (!widens)
+        return NULL;
+    struct goro_goroutine *oldest = goro_run_queue_pop_oldest(m, lane);
+    widen(p, lane == GORO_LANE_FRESH ? &share->fresh : &share->nested);
+    return oldest;
+}

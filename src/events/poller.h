@@ -1,0 +1,35 @@
+// The poller, as the scheduler sees it. Each P has a share of its own (struct goro_poller), so Ps meet on no
+// lock. A P polls its share when its queue is empty and between rounds, and sleeps on its descriptor when
+// idle. Thieves and the monitor poll the share of a P that is stuck, and the monitor those that have no
+// thread, goro_outside's among them.
+#pragma once
+
+#include "core/processor.h"
+
+// A standing listener, such as that for signals, is no call under way. It counts this much among the waiters.
+#define GORO_STANDING_WAITER (1L << 40)
+
+// Whether a call waits for one of its descriptors. While one does, the runtime cannot shut down.
+GORO_INLINE bool goro_poller_has_calls(struct goro_poller *poller) {
+    return atomic_load(&poller->waiters) % GORO_STANDING_WAITER != 0;
+}
+
+GORO_INLINE void goro_poller_add_waiter(struct goro_poller *poller) {
+    atomic_fetch_add_explicit(&poller->waiters, 1, memory_order_relaxed);
+}
+
+// The waiter calls this itself once it runs again, so it never looks asleep with nothing to wait for.
+GORO_INLINE void goro_poller_remove_waiter(struct goro_poller *poller) {
+    atomic_fetch_sub_explicit(&poller->waiters, 1, memory_order_relaxed);
+}
+
+// The share for a new registration: the caller's own, opened if need be; or, out of descriptors, any that is
+// open. 0 or a negative error. Called inside a running runtime.
+int goro_poller_choose(struct goro_machine *m, struct goro_poller **chosen);
+
+// Takes a batch of events without blocking, and wakes their waiters with goro_wake_later. Called inside the
+// runtime with no lock held, on a thread's own stack, by any number of threads at once.
+void goro_poller_run(struct goro_machine *m, struct goro_poller *poller);
+
+// At shutdown, when the runtime's threads have ended.
+void goro_poller_close(struct goro_poller *poller);

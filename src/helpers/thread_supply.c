@@ -1,0 +1,57 @@
+// A P that has work and no thread gets a new one at once, up to the cap. Goroutines that are blocked may be
+// queueing for one slow thing, which more threads would not hurry, but from outside that looks the same as
+// thousands of healthy calls, or as waiting for a goroutine that has yet to run.
+#include "helpers/thread_supply.h"
+
+#include "base/print.h"
+#include "core/scheduler.h"
+#include "queue/shared_queue.h"
+#include "sched/worker.h"
+
+#include <unistd.h>
+
+static struct goro_scheduler *const scheduler = &goro_scheduler;
+
+// Under the scheduler's lock.
+static bool wants_thread(void) {
+    struct goro_link *link = goro_list_first(&scheduler->wanting_processors);
+    for (int i = 0; link && i < scheduler->machines_starting; i++)
+        link = goro_list_next(&scheduler->wanting_processors, link);
+    return link != NULL;
+}
+
+// The work of a P that gets no thread goes to the shared queue. Preempted and pinned goroutines may go on
+// running meanwhile, so what shows that work is stuck is that some goroutine is still in its place there.
+static bool is_stalled(struct goro_stall *stall, enum goro_lane lane, struct goro_agenda *agenda) {
+    int64_t departures = load_relaxed(&goro_shared_queue.lists[lane].departures);
+    int64_t length = (int64_t)goro_shared_length(lane);
+    if (!stall->since || !length || departures >= stall->cleared_at)
+        *stall = (struct goro_stall){.since = length ? agenda->now : 0, .cleared_at = departures + length};
+    return stall->since && agenda->now - stall->since >= GORO_WARNING_DELAY;
+}
+
+static void warn_if_stalled(struct goro_thread_supply *supply, struct goro_agenda *agenda, bool at_cap) {
+    for (enum goro_lane lane = 0; lane < GORO_QUEUE_LANES && !supply->warned; lane++) {
+        supply->warned = is_stalled(&supply->stalls[lane], lane, agenda);
+        if (supply->warned)
+            goro_print(STDERR_FILENO, "goro: runnable goroutines have waited for seconds for a thread: %s\n",
+                       at_cap ? "the cap set by go_max_threads is reached" : "pthread_create fails");
+    }
+    if (!supply->warned)
+        goro_come_back_at(agenda, agenda->now + GORO_RETRY_INTERVAL);
+}
+
+bool goro_supply_thread(struct goro_thread_supply *supply, struct goro_agenda *agenda) {
+    goro_scheduler_lock();
+    bool wanted = wants_thread(), at_cap = scheduler->machine_count >= scheduler->machine_limit;
+    goro_scheduler_unlock();
+    if (!wanted)
+        return false;
+    if (!at_cap && goro_is_due(agenda, supply->create_at)) {
+        if (goro_worker_start(supply->mask))
+            return true;
+        goro_come_back_at(agenda, supply->create_at = agenda->now + GORO_RETRY_INTERVAL);
+    }
+    warn_if_stalled(supply, agenda, at_cap);
+    return false;
+}

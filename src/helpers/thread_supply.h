@@ -1,0 +1,19 @@
+// The caretaker's job of starting threads for Ps that want one.
+#pragma once
+
+#include "helpers/caretaker.h"
+
+// Ready when zeroed but for `mask`, which new threads start with blocked.
+struct goro_thread_supply {
+    const sigset_t *mask;
+    int64_t create_at;
+    // For each lane of the shared queue, since a thread was refused: its departures once all who waited then
+    // have left.
+    struct goro_stall {
+        int64_t since, cleared_at;
+    } stalls[GORO_QUEUE_LANES];
+    bool warned;
+};
+
+// True if it started one.
+bool goro_supply_thread(struct goro_thread_supply *supply, struct goro_agenda *agenda);

@@ -1,0 +1,48 @@
+// go_main: the calling thread becomes the first M, and runs the first goroutine.
+#include "base/print.h"
+#include "goro.h"
+#include "memory/stack.h"
+#include "runtime/crash.h"
+#include "runtime/runtime.h"
+#include "sched/machine.h"
+#include "sched/run.h"
+#include "sched/spawn.h"
+#include "sched/worker.h"
+
+#include <stdlib.h>
+
+#define MAIN_STACK_SIZE ((size_t)8 << 20)
+
+static void run_main(int (*fn)(int, char **), int argc, char **argv) {
+    int status = fn(argc, argv);
+    if (goro_observing(GORO_OBSERVE_MEMORY))
+        goro_hook_wipe_stack();
+    exit(status);
+}
+
+int go_main(int (*fn)(int, char **), int argc, char **argv) {
+    static _Atomic(bool) called;
+    static struct goro_machine first;
+    if (goro_on_goroutine() || atomic_exchange(&called, true))
+        go_panic("go_main: called twice, or from a goroutine");
+    go_call call = {.function = (void (*)(void))run_main,
+                    .size = offsetof(go_call, words) + 3 * sizeof(uint64_t),
+                    .words = {(uintptr_t)fn, (uint64_t)argc, (uintptr_t)argv}};
+    go_options options = {.name = "main"};
+
+    struct goro_machine *m = goro_enter_started();
+    options.stack_size = (size_t)goro_max(MAIN_STACK_SIZE, (int64_t)goro_settings.stack_size);
+    struct goro_goroutine *g =
+        goro_goroutine_create(m, &(struct goro_spawn){.call = &call, .options = &options});
+    struct goro_stack *stack = g ? goro_stack_take(m, g->stack_size) : NULL;
+    if (!stack)
+        goro_fatal("out of memory: the first goroutine needs a stack: %s", goro_stack_shortage());
+    g->function = (void (*)(void))fn;
+    g->nests = false;
+    goro_goroutine_prepare(m, g, stack);
+
+    goro_catch_quit();
+    goro_machine_init(&first, GORO_MACHINE_WORKER);
+    goro_machine_bind(&first);
+    goro_worker_run_first(&first, g);
+}

@@ -1,0 +1,13 @@
+// Starting and stopping the runtime. Channels and locks work without it; goroutines, timers and the poller
+// need its threads.
+#pragma once
+
+#include "sched/enter.h"
+
+// go_shutdown calls `stop` outside the runtime, after the last goroutine has ended and before the threads do.
+// Register a static record, inside the runtime, each time that it starts; doing so twice is harmless.
+struct goro_shutdown_task {
+    void (*stop)(void);
+    struct goro_link link;
+};
+void goro_at_shutdown(struct goro_shutdown_task *task);

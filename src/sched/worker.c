@@ -1,0 +1,145 @@
+#include "sched/worker.h"
+
+#include "dispatch/grant.h"
+#include "dispatch/preempt.h"
+#include "sched/machine.h"
+#include "sched/schedule.h"
+
+#include <unistd.h>
+
+static struct goro_scheduler *const scheduler = &goro_scheduler;
+
+// The caretaker's. Records are never freed, so that a late ring or a look by the monitor is harmless.
+static struct goro_list free_machines;
+
+void goro_unlock_to_sleep(void) {
+    bool last_awake = scheduler->monitor_dormant;
+    goro_scheduler_unlock();
+    if (last_awake)
+        goro_suspect_deadlock();
+}
+
+static void release_locked(struct goro_machine *m) {
+    if (m->granted)
+        goro_processor_hand_on(m, goro_machine_disown(m));
+}
+
+void goro_worker_release(struct goro_machine *m) {
+    goro_scheduler_lock();
+    release_locked(m);
+    goro_scheduler_unlock();
+}
+
+static bool is_one_too_many(struct goro_machine *m) {
+    return !m->first && scheduler->machine_count > scheduler->machine_limit;
+}
+
+bool goro_worker_await_processor(struct goro_machine *m) {
+    goro_scheduler_lock();
+    goro_preempted_remove(m);
+    if (m->state != GORO_MACHINE_HOLDING && m->state != GORO_MACHINE_SPARE)
+        goro_machine_change(m, GORO_MACHINE_SPARE);
+    bool stays = !m->ending;
+    for (int64_t deadline = 0; stays && !goro_machine_acquire(m);) {
+        if (!deadline)
+            deadline = m->first ? GORO_NEVER : goro_clock() + GORO_SPARE_LIFETIME;
+        stays = !load_relaxed(&scheduler->stopping) && !is_one_too_many(m) && goro_clock() < deadline;
+        if (!stays)
+            break;
+        goro_list_prepend(&scheduler->spare_machines, &m->link); // The most recent first, so the rest expire.
+        goro_unlock_to_sleep();
+        goro_machine_wait(m, deadline, NULL, 0);
+        goro_scheduler_lock();
+        if (!m->granted)
+            goro_list_remove(&scheduler->spare_machines, &m->link);
+    }
+    if (!stays) {
+        release_locked(m);
+        goro_machine_change(m, GORO_MACHINE_ENDED);
+        goro_list_remove(&scheduler->machines, &m->all);
+        scheduler->machine_count--;
+        if (m->first)
+            goro_count_passive_threads(1);
+        else
+            goro_list_append(&scheduler->ended_machines, &m->link);
+        goro_caretaker_wake_locked();
+    }
+    goro_forget_requests(m);
+    goro_scheduler_unlock();
+    return stays;
+}
+
+void goro_worker_run_first(struct goro_machine *m, struct goro_goroutine *g) {
+    m->first = true;
+    m->picked = m->current = g;
+    goro_scheduler_lock();
+    goro_list_append(&scheduler->machines, &m->all);
+    scheduler->machine_count++;
+    scheduler->under_main = true;
+    if (!goro_machine_acquire(m)) { // The runtime was busy already. It starts as a goroutine that lost its P.
+        goro_machine_change(m, GORO_MACHINE_DETACHED);
+        goro_stop_when_computing(m);
+    }
+    goro_scheduler_unlock();
+    m->current = NULL;
+    goro_schedule(m);
+    for (;;) // Ending the process's first thread would confuse the tools that watch it.
+        pause();
+}
+
+static void *run_machine(void *record) {
+    struct goro_machine *m = record;
+    goro_machine_bind(m);
+    goro_thread_become_helper("goro");
+    goro_scheduler_lock();
+    scheduler->machines_starting--;
+    goro_list_append(&scheduler->machines, &m->all);
+    goro_machine_acquire(m);
+    goro_scheduler_unlock();
+
+    goro_schedule(m);
+    goro_thread_detach(&m->thread);
+    goro_this_machine = NULL;
+    return NULL;
+}
+
+static void count_starting(int change) {
+    goro_scheduler_lock();
+    scheduler->creation_fails = change < 0;
+    scheduler->machines_starting += change;
+    scheduler->machine_count += change;
+    goro_scheduler_unlock();
+}
+
+bool goro_worker_start(const sigset_t *mask) {
+    struct goro_machine *m = goro_machine_of(goro_list_pop(&free_machines));
+    if (!m && !(m = goro_machine_allocate()))
+        return false;
+    goro_machine_init(m, GORO_MACHINE_WORKER);
+    count_starting(1);
+    if (goro_thread_create(&m->thread, mask, run_machine, m) == 0)
+        return true;
+    count_starting(-1);
+    goro_list_append(&free_machines, &m->link);
+    return false;
+}
+
+void goro_workers_join_ended(void) {
+    for (;;) {
+        goro_scheduler_lock();
+        struct goro_machine *m = goro_machine_of(goro_list_pop(&scheduler->ended_machines));
+        goro_scheduler_unlock();
+        if (!m)
+            return;
+        goro_thread_join(&m->thread);
+        goro_suspect_deadlock();
+        goro_bell_close(&m->bell);
+        goro_list_append(&free_machines, &m->link);
+    }
+}
+
+void goro_rouse_spare_workers(void) {
+    struct goro_list *spares = &scheduler->spare_machines;
+    for (struct goro_link *link = goro_list_first(spares); link; link = goro_list_next(spares, link))
+        goro_scheduler_ring(&goro_machine_of(link)->bell);
+}

@@ -1,0 +1,24 @@
+// The life of a thread that runs goroutines: its start, its waits as a spare, and its end.
+#pragma once
+
+#include "core/machine.h"
+
+// Unlocks the scheduler, for an M that is about to sleep with no P. It may be the last thing that was
+// running.
+void goro_unlock_to_sleep(void);
+
+// On the M's own stack: gives up its P, if it has one.
+void goro_worker_release(struct goro_machine *m);
+
+// On the M's own stack: waits as a spare until it has a P. False if the thread should end instead.
+bool goro_worker_await_processor(struct goro_machine *m);
+
+// Runs `g` with the calling thread as an M, for go_main. The runtime is running.
+_Noreturn void goro_worker_run_first(struct goro_machine *m, struct goro_goroutine *g);
+
+// For the caretaker. The first starts a thread, which takes a P that wants one.
+bool goro_worker_start(const sigset_t *mask);
+void goro_workers_join_ended(void);
+
+// Under the scheduler's lock: makes the spare Ms consider ending.
+void goro_rouse_spare_workers(void);
