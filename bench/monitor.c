@@ -9,19 +9,6 @@
 #include <time.h>
 #include <unistd.h>
 
-static pthread_t start_thread(void *(*body)(void *), void *argument) {
-    pthread_t thread;
-    int error = pthread_create(&thread, NULL, body, argument);
-    if (error)
-        fail("pthread_create", error);
-    return thread;
-}
-
-static void open_pipe(int ends[2]) {
-    if (pipe(ends) != 0)
-        fail("pipe", errno);
-}
-
 static go_duration cpu_time(clockid_t clock) {
     struct timespec used;
     clock_gettime(clock, &used);
@@ -47,7 +34,7 @@ static void *count_threads(void *argument) {
 // The time that a scene takes, and the most threads that the process has meanwhile.
 static struct measurement time_and_threads(int64_t (*scene)(long n), long n) {
     struct census census = {0};
-    pthread_t counter = start_thread(count_threads, &census);
+    pthread_t counter = start_plain_thread(count_threads, &census);
     go_time start = go_now();
     int64_t checksum = scene(n);
     double elapsed = (double)(go_now() - start);
@@ -186,7 +173,7 @@ static int64_t print_together(long n) {
         fail("fdopen", errno);
     setvbuf(stream, NULL, _IOLBF, 0);
     struct drain drain = {.from = ends[0]};
-    pthread_t reader = start_thread(drain_slowly, &drain);
+    pthread_t reader = start_plain_thread(drain_slowly, &drain);
     TOGETHER(n, print_line, stream);
     fclose(stream);
     pthread_join(reader, NULL);

@@ -1,5 +1,6 @@
 // The reference workloads: the twin of workloads.go, function for function. `echo` is in echo.c.
 #include "harness/suite.h"
+#include "harness/wake.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -309,31 +310,14 @@ static int64_t pool(long n) {
     return sum;
 }
 
-static void acknowledge(go_chan(go_time) ch, go_chan(go_duration) ack) {
-    go_range (sent, ch)
-        go_send(ack, go_now() - sent);
-    go_chan_release(ch);
+static void watch_clock(go_time sent) {
+    while (go_now() - sent < 200 * GO_US) {
+    }
 }
 
 // How soon a receiver starts while its sender goes on computing for 200 us.
 static struct measurement wake(long n) {
-    go_chan(go_time) ch = go_chan_make(go_time, 1);
-    go_chan(go_duration) ack = go_chan_make(go_duration, 1);
-    go(acknowledge, go_chan_retain(ch), ack);
-    go_duration *samples = allocate(n, sizeof *samples);
-    for (long i = 0; i < n; i++) {
-        go_time start = go_now();
-        go_send(ch, start);
-        while (go_now() - start < 200 * GO_US) {
-        }
-        go_recv(ack, &samples[i]);
-    }
-    go_close(ch);
-    go_chan_release(ch);
-    go_chan_release(ack);
-    double median = percentile(samples, n, 50);
-    free(samples);
-    return (struct measurement){.checksum = n, .value = median};
+    return wake_delay(n, watch_clock);
 }
 
 static struct measurement lateness(long n, go_duration d, int percent) {

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 void fail(const char *what, int error) {
     fprintf(stderr, "%s: %s\n", what, strerror(error));
@@ -18,6 +19,19 @@ void *allocate(size_t count, size_t size) {
     if (!memory)
         fail("calloc", ENOMEM);
     return memory;
+}
+
+pthread_t start_plain_thread(void *(*body)(void *), void *argument) {
+    pthread_t thread;
+    int error = pthread_create(&thread, NULL, body, argument);
+    if (error)
+        fail("pthread_create", error);
+    return thread;
+}
+
+void open_pipe(int ends[2]) {
+    if (pipe(ends) != 0)
+        fail("pipe", errno);
 }
 
 int64_t monotonic_ns(void) {

@@ -7,6 +7,7 @@
 #ifndef BENCH_HARNESS_H
 #define BENCH_HARNESS_H
 
+#include <pthread.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -54,6 +55,10 @@ __attribute__((noreturn)) void fail(const char *what, int error);
 
 // Zeroed memory, or the end of the program.
 __attribute__((returns_nonnull)) void *allocate(size_t count, size_t size);
+
+// These two also end the program if they fail.
+pthread_t start_plain_thread(void *(*body)(void *), void *argument);
+void open_pipe(int ends[2]);
 
 int64_t monotonic_ns(void);
 
