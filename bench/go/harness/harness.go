@@ -9,16 +9,34 @@ import (
 	"time"
 )
 
-// A Workload does n operations and returns a checksum; its value is ns per operation.
+// A Measurement is the result of a workload. Note names a second figure, or is empty.
+type Measurement struct {
+	Checksum  int64
+	Value     float64
+	Note      string
+	NoteValue float64
+}
+
+// A Workload is a row of a program's table.
 type Workload struct {
 	name  string
 	count int
-	run   func(n int) int64
+	run   func(n int) Measurement
+	unit  string
 }
 
-// Timed describes a workload of count operations at scale 1.
+// Timed describes a workload that does n operations, count at scale 1, and returns a checksum.
 func Timed(name string, count int, run func(n int) int64) Workload {
-	return Workload{name, count, run}
+	return Measured(name, count, func(n int) Measurement {
+		start := time.Now()
+		sum := run(n)
+		return Measurement{Checksum: sum, Value: float64(time.Since(start)) / float64(n)}
+	}, "ns/op")
+}
+
+// Measured describes a workload that takes its own measurement.
+func Measured(name string, count int, run func(n int) Measurement, unit string) Workload {
+	return Workload{name, count, run, unit}
 }
 
 // Work stands for a job: about a nanosecond a round, which no compiler can skip.
@@ -58,9 +76,12 @@ func Main(table ...Workload) {
 	}
 	for _, w := range table {
 		if w.name == name {
-			n, start := int(float64(w.count)*scale), time.Now()
-			sum := w.run(n)
-			fmt.Printf("%s %d %.1f ns/op\n", name, sum, float64(time.Since(start))/float64(n))
+			result := w.run(int(float64(w.count) * scale))
+			fmt.Printf("%s %d %.1f %s", name, result.Checksum, result.Value, w.unit)
+			if result.Note != "" {
+				fmt.Printf(" %s=%.6g", result.Note, result.NoteValue)
+			}
+			fmt.Println()
 			return
 		}
 	}
