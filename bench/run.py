@@ -6,7 +6,7 @@ means that goro is better. Geometric means cover the timed (ns/op) workloads.
 CPU time is the whole process's.
 
 examples:
-  run.py                                   reference, sync and programs
+  run.py                                   reference, sync, programs, fairness
   run.py pingpong wake pool -p 2 -r 3      some workloads, at 2 Ps
   run.py -s programs -p 16 --busy          many Ps, beside a busy process
   run.py --save before                     keep this build; change the code;
@@ -28,7 +28,7 @@ from runner.programs import (BENCH, GO_SOURCES, SUITES, Build, Failure,
                              Workload, catalogue, cores, names_in, output_of)
 from runner.table import BASE, GO, TENTH, Table, geometric_means
 
-DEFAULT_SUITES = ("reference", "sync", "programs")
+DEFAULT_SUITES = ("reference", "sync", "programs", "fairness")
 PTHREADS_SCALE = 0.02  # at full size, some would take minutes
 
 

@@ -9,10 +9,11 @@ from functools import cache
 from pathlib import Path
 
 BENCH = Path(__file__).resolve().parent.parent
-SUITES = ("reference", "sync", "programs", "scaling", "monitor", "interfaces")
+SUITES = ("reference", "sync", "programs", "fairness", "scaling", "monitor",
+          "interfaces")
 REFERENCE_PROGRAMS = ("workloads", "echo")
 GO_SOURCES = {"reference": "../workloads.go", "sync": "./sync",
-              "programs": "./programs"}
+              "programs": "./programs", "fairness": "./fairness"}
 
 
 class Failure(Exception):
