@@ -1,5 +1,5 @@
 // Every goroutine gets its turn, every P is used, and idle Ps cost nothing.
-#include "core/processor.h"
+#include "core/scheduler.h"
 #include "support/load.h"
 #include "support/system.h"
 
@@ -204,7 +204,7 @@ static void spawn_counters(go_waitgroup *all, atomic_char *runs) {
         go_wg_go(all, count_run, &runs[i]);
 }
 
-TEST(every_goroutine_runs_once_when_the_run_queues_overflow) {
+TEST(every_goroutine_runs_once_as_the_run_queues_grow) {
     static atomic_char runs[SPAWNERS * SPAWNED_EACH];
     go_waitgroup all = {0};
     for (size_t i = 0; i < SPAWNERS; i++)
@@ -264,10 +264,10 @@ TEST(an_idle_program_makes_no_wake_ups, PLAIN_THREAD | NATIVE_ONLY) {
     assert_eventually(stays_asleep());
 }
 
-// The counts are round the size of the run queue, so that it keeps spilling.
-TEST(a_goroutine_is_not_spilled_again_and_again_without_running, RUN_ONCE) {
+// The counts are round the size at which a lane first grows.
+TEST(pairs_that_just_fill_a_lane_starve_nobody, RUN_ONCE) {
     go_maxprocs(1);
-    for (int pairs = GORO_RUN_QUEUE_SIZE - 1; pairs <= GORO_RUN_QUEUE_SIZE + 2; pairs++) {
+    for (int pairs = GORO_BATCH - 1; pairs <= GORO_BATCH + 2; pairs++) {
         struct load load = {0};
         start_load(&load, keep_talking, pairs);
         assert_others_make_progress();
