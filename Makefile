@@ -84,6 +84,7 @@ coverage:
 
 lint: configure
 	@scripts/install-packages lint
+	cmake --build build --parallel $(JOBS) --target goro_objects
 	scripts/lint
 
 format:
