@@ -74,12 +74,8 @@ int go_select_array(go_case *cases, size_t count) {
     return likely(m) ? select_entered(m, cases, count, NULL, false) : enter_and_select(cases, count, NULL);
 }
 
-// A context that is done wins over a channel that is ready.
-static int transfer_unless_done(go_case operation, go_ctx *ctx) {
-    go_case cases[] = {operation, go_on_done(ctx)};
-    int error = go_ctx_err(ctx);
-    if (error)
-        return error;
+int goro_transfer_unless_done(go_case operation, struct goro_channel *done) {
+    go_case cases[] = {operation, go_case_recv(done, NULL, NULL)};
     struct goro_machine *m = goro_enter_blocking();
     struct goro_choice choice = {0, operation.object ? attempt(m, cases, true) : GORO_WOULD_BLOCK};
     if (choice.outcome == GORO_WOULD_BLOCK)
@@ -90,12 +86,4 @@ static int transfer_unless_done(go_case operation, go_ctx *ctx) {
         return choice.outcome;
     goro_report_choice(cases, choice);
     return choice.outcome == GORO_TRANSFERRED ? 0 : -EPIPE;
-}
-
-int go_channel_send_ctx(void *channel, go_ctx *ctx, const void *element) {
-    return transfer_unless_done(go_case_send_pointer(channel, element), ctx);
-}
-
-int go_channel_recv_ctx(void *channel, go_ctx *ctx, void *out) {
-    return transfer_unless_done(go_case_recv(channel, out, NULL), ctx);
 }

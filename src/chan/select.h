@@ -78,6 +78,10 @@ struct goro_choice goro_choose(go_case *cases, size_t count);
 
 int goro_select_with_sources(go_case *cases, size_t count);
 
+// One send or receive that gives up when `done`, which may be NULL, is closed. 0, -EPIPE for a receive from a
+// closed channel, or the error of `done`. Call it outside the runtime.
+int goro_transfer_unless_done(go_case operation, struct goro_channel *done);
+
 // Call these outside the runtime. The first panics when out of memory.
 void *goro_allocate_for_cases(size_t count, size_t size);
 void goro_free_for_cases(void *memory);
