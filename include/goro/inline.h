@@ -43,7 +43,7 @@ struct __attribute__((__may_alias__)) goro_channel_view {
     size_t count, capacity, head;
     uint32_t element_size;
     int closed;
-    char *ring;
+    char *buffer;
 };
 
 GORO_BEGIN_DECLS
@@ -143,17 +143,17 @@ GORO_INLINE bool goro_step_privately(void *object, enum goro_lock_step step) {
 GORO_INLINE char *goro_push_slot(struct goro_channel_view *channel, size_t size) {
     size_t count = channel->count, tail = channel->head + count;
     __atomic_store_n(&channel->count, count + 1, __ATOMIC_RELAXED);
-    return channel->ring + (tail >= channel->capacity ? tail - channel->capacity : tail) * size;
+    return channel->buffer + (tail >= channel->capacity ? tail - channel->capacity : tail) * size;
 }
 
 GORO_INLINE char *goro_pop_slot(struct goro_channel_view *channel, size_t size, bool refilled) {
     size_t head = channel->head;
     channel->head = head + 1 == channel->capacity ? 0 : head + 1;
     __atomic_store_n(&channel->count, channel->count - !refilled, __ATOMIC_RELAXED);
-    return channel->ring + head * size;
+    return channel->buffer + head * size;
 }
 
-// Sends into the ring if this P owns the channel's lock, there is room, and nobody has to be woken.
+// Sends into the buffer if this P owns the channel's lock, there is room, and nobody has to be woken.
 GORO_INLINE bool goro_send_privately(void *handle, const void *element, size_t size) {
     struct goro_channel_view *channel = (struct goro_channel_view *)handle;
     struct goro_machine_view *machine = channel && channel->capacity ? goro_view_lock(&channel->owner) : NULL;

@@ -4,26 +4,26 @@
 #include <sched.h>
 #include <time.h>
 
-enum { PAUSING_ROUNDS = 24, YIELDING_ROUNDS = 8, NAP_NANOSECONDS = 50000 };
+enum { PAUSING_STEPS = 24, YIELDING_STEPS = 8, SLEEP_NANOSECONDS = 50000 };
 
-void goro_backoff(unsigned *round) {
-    if (*round < PAUSING_ROUNDS) {
-        goro_pause(1U << (*round / 3));
-    } else if (*round < PAUSING_ROUNDS + YIELDING_ROUNDS) {
+void goro_backoff(unsigned *step) {
+    if (*step < PAUSING_STEPS) {
+        goro_pause(1U << (*step / 3));
+    } else if (*step < PAUSING_STEPS + YIELDING_STEPS) {
         sched_yield();
     } else {
         // Yielding does not help a holder of lower priority.
         int saved = errno;
-        nanosleep(&(struct timespec){.tv_nsec = NAP_NANOSECONDS}, NULL);
+        nanosleep(&(struct timespec){.tv_nsec = SLEEP_NANOSECONDS}, NULL);
         errno = saved;
         return;
     }
-    ++*round;
+    ++*step;
 }
 
 void goro_spin_lock_contended(struct goro_spin *spin, enum goro_lock_rank rank) {
-    unsigned round = 0;
+    unsigned step = 0;
     do
-        goro_backoff(&round);
+        goro_backoff(&step);
     while (load_relaxed(&spin->held) || !goro_spin_try_lock(spin, rank));
 }

@@ -40,14 +40,14 @@ GORO_INLINE void goro_pause(unsigned count) {
     }
 }
 
-// One step of waiting for a thread that is about to act, unless the kernel has taken its CPU. `*round`
+// One step of waiting for a thread that is about to act, unless the kernel has taken its CPU. `*step`
 // starts at 0.
-void goro_backoff(unsigned *round);
+void goro_backoff(unsigned *step);
 
 // Whether spinning for another thread is worth it. It is not if that thread needs this CPU, so each failure
 // doubles the number of waits that go straight to sleep. Ready when zeroed.
 struct goro_spin_record {
-    uint16_t to_skip, penalty;
+    uint16_t to_skip, skip_length;
 };
 
 static inline bool goro_may_spin(struct goro_spin_record *record) {
@@ -55,8 +55,8 @@ static inline bool goro_may_spin(struct goro_spin_record *record) {
 }
 
 static inline void goro_record_spin(struct goro_spin_record *record, bool succeeded) {
-    record->penalty = succeeded ? record->penalty / 2 : goro_min(2 * record->penalty + 1, 31);
-    record->to_skip = succeeded ? 0 : record->penalty - 1;
+    record->skip_length = succeeded ? record->skip_length / 2 : goro_min(2 * record->skip_length + 1, 31);
+    record->to_skip = succeeded ? 0 : record->skip_length - 1;
 }
 
 void goro_spin_lock_contended(struct goro_spin *spin, enum goro_lock_rank rank);

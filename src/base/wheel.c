@@ -35,7 +35,7 @@ void goro_wheel_insert(struct goro_wheel *wheel, struct goro_wheel_entry *entry)
     struct place place = place_of(wheel, entry->when);
     goro_list_append(make_room(wheel, place, entry->when), &entry->link);
     unsigned trail = place.slot % GORO_WHEEL_TRAILS;
-    const void **oldest = &wheel->trails[trail][wheel->trail_turns[trail]++ % GORO_WHEEL_TRAIL_LENGTH];
+    const void **oldest = &wheel->trails[trail][wheel->trail_positions[trail]++ % GORO_WHEEL_TRAIL_LENGTH];
     entry->behind = *oldest;
     *oldest = entry;
 }
@@ -51,12 +51,13 @@ void goro_wheel_remove(struct goro_wheel *wheel, struct goro_wheel_entry *entry)
     remove_at(wheel, place_of(wheel, entry->when), &entry->link);
 }
 
-// A long list has left the cache, so it is walked from its end, the way that `behind` points. That is of no
-// use once entries have been spread, so a scout walks in from the other end too.
-static void spread(struct goro_wheel *wheel, struct place place) {
+// Moves a slot's entries to lower levels. A long list has left the cache, and each step along it would wait
+// for a miss. So it is walked from its end, prefetching each entry's `behind`. That hint is wrong for entries
+// that have cascaded before, so a second pointer walks in from the front and loads the other half meanwhile.
+static void cascade(struct goro_wheel *wheel, struct place place) {
     struct goro_wheel_slot *slot = &wheel->slots[place.level][place.slot];
-    struct goro_link *scout = goro_list_first(&slot->entries), *link = scout->previous;
-    scout->previous = NULL;
+    struct goro_link *from_front = goro_list_first(&slot->entries), *link = from_front->previous;
+    from_front->previous = NULL;
     store_relaxed(&slot->entries.first, NULL);
     mark_empty(wheel, place);
     wheel->base = slot->earliest;
@@ -64,8 +65,8 @@ static void spread(struct goro_wheel *wheel, struct place place) {
         struct goro_link *previous = link->previous;
         struct goro_wheel_entry *entry = container_of(link, struct goro_wheel_entry, link);
         __builtin_prefetch(entry->behind, 1);
-        if (scout)
-            scout = scout == link || scout == previous ? NULL : scout->next;
+        if (from_front)
+            from_front = from_front == link || from_front == previous ? NULL : from_front->next;
         goro_list_prepend(make_room(wheel, place_of(wheel, entry->when), entry->when), link);
         link = previous;
     }
@@ -80,7 +81,7 @@ struct goro_wheel_entry *goro_wheel_pop(struct goro_wheel *wheel, int64_t now) {
         struct goro_link *link = goro_list_first(&slot->entries);
         struct goro_wheel_entry *entry = container_of(link, struct goro_wheel_entry, link);
         if (place.level > 0 && entry->when != slot->earliest) {
-            spread(wheel, place);
+            cascade(wheel, place);
         } else if (entry->when <= now) {
             remove_at(wheel, place, link);
             return entry;

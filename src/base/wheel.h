@@ -3,7 +3,8 @@
 //
 // A deadline is split into 6-bit digits. An entry sits at the level of the highest digit in which it differs
 // from `base`, in the slot that the digit names. So the first slot of the lowest level in use holds the
-// earliest entries, and advancing `base` into that slot spreads them lower without disturbing any other.
+// earliest entries, and advancing `base` into that slot cascades them to lower levels without disturbing any
+// other.
 #pragma once
 
 #include "base/list.h"
@@ -25,7 +26,7 @@ struct goro_wheel {
     uint32_t used_levels;
     uint64_t used_slots[GORO_WHEEL_LEVELS];
     // The latest arrivals. Slots share these, but neighbours do not.
-    uint8_t trail_turns[GORO_WHEEL_TRAILS];
+    uint8_t trail_positions[GORO_WHEEL_TRAILS];
     const void *trails[GORO_WHEEL_TRAILS][GORO_WHEEL_TRAIL_LENGTH];
     struct goro_wheel_slot {
         struct goro_list entries;

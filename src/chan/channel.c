@@ -13,7 +13,7 @@
 #define MAX_ELEMENT_SIZE ((size_t)64 << 10)
 
 // More than any address space holds.
-#define MAX_RING_SIZE ((size_t)1 << 48)
+#define MAX_BUFFER_SIZE ((size_t)1 << 48)
 
 GORO_MIRRORS(goro_channel, lock.owner, goro_channel_view, owner);
 GORO_MIRRORS(goro_channel, receivers, goro_channel_view, first_receiver);
@@ -22,10 +22,10 @@ GORO_MIRRORS(goro_channel, count, goro_channel_view, count);
 GORO_MIRRORS(goro_channel, capacity, goro_channel_view, capacity);
 GORO_MIRRORS(goro_channel, head, goro_channel_view, head);
 GORO_MIRRORS(goro_channel, closed, goro_channel_view, closed);
-GORO_MIRRORS(goro_channel, ring, goro_channel_view, ring);
+GORO_MIRRORS(goro_channel, buffer, goro_channel_view, buffer);
 
 void goro_channel_init(struct goro_machine *m, struct goro_channel *channel, size_t allocation_size,
-                       uint32_t element_size, size_t capacity, void *ring) {
+                       uint32_t element_size, size_t capacity, void *buffer) {
     goro_lock_init(m, &channel->lock);
     store_relaxed(&channel->receivers.first, NULL);
     store_relaxed(&channel->senders.first, NULL);
@@ -34,10 +34,10 @@ void goro_channel_init(struct goro_machine *m, struct goro_channel *channel, siz
     channel->head = 0;
     channel->element_size = element_size;
     store_relaxed(&channel->closed, 0);
-    channel->ring = ring;
-    channel->visitors = 0;
+    channel->buffer = buffer;
+    channel->contested_waiters = 0;
     channel->abandoned = channel->hides_length = false;
-    channel->closes_only = !ring;
+    channel->closes_only = !buffer;
     store_relaxed(&channel->used_by_thread, false);
     store_relaxed(&channel->references, 1);
     channel->drop = NULL;
@@ -54,15 +54,15 @@ static void *allocate_large(size_t size) {
 }
 
 void *go_channel_make(size_t element_size, ptrdiff_t capacity, void (*drop)(void *element)) {
-    size_t ring_size;
+    size_t buffer_size;
     if (unlikely(element_size > MAX_ELEMENT_SIZE))
         go_panic("makechan: invalid channel element type (larger than 64 KiB)");
-    if (unlikely(capacity < 0 || __builtin_mul_overflow(element_size, (size_t)capacity, &ring_size) ||
-                 ring_size > MAX_RING_SIZE))
+    if (unlikely(capacity < 0 || __builtin_mul_overflow(element_size, (size_t)capacity, &buffer_size) ||
+                 buffer_size > MAX_BUFFER_SIZE))
         go_panic("makechan: size out of range");
     // `drop` is given elements in place, so they are aligned as strictly as their size allows.
     size_t header = goro_round_up(sizeof(struct goro_channel), element_size % 32 ? 16 : GORO_CACHE_LINE);
-    size_t size = header + ring_size;
+    size_t size = header + buffer_size;
 
     struct goro_channel *channel = size > GORO_POOL_MAX_SIZE ? allocate_large(size) : NULL;
     struct goro_machine *m = goro_enter();
@@ -98,8 +98,8 @@ static void destroy(struct goro_machine *m, struct goro_channel *channel) {
 
 // Unlocks. A goroutine that is blocked on the channel for good keeps it, as it keeps its stack.
 GORO_INLINE void destroy_if_unused(struct goro_machine *m, struct goro_channel *channel) {
-    bool unused = channel->abandoned && channel->visitors == 0 && goro_list_empty(&channel->receivers) &&
-                  goro_list_empty(&channel->senders);
+    bool unused = channel->abandoned && channel->contested_waiters == 0 &&
+                  goro_list_empty(&channel->receivers) && goro_list_empty(&channel->senders);
     goro_unlock(m, &channel->lock);
     if (unused)
         destroy(m, channel);
@@ -110,7 +110,7 @@ void goro_channel_withdraw(struct goro_machine *m, struct goro_channel *channel,
     goro_lock(m, &channel->lock);
     if (goro_linked(&waiter->link))
         goro_list_remove(queue, &waiter->link);
-    channel->visitors--;
+    channel->contested_waiters--;
     destroy_if_unused(m, channel);
 }
 
@@ -142,7 +142,7 @@ static GORO_NOINLINE void drop_elements(struct goro_channel *channel) {
     goro_unlock(m, &channel->lock);
     goro_leave(m);
     for (; count; count--, slot = (slot + 1) % channel->capacity)
-        channel->drop(channel->ring + slot * channel->element_size);
+        channel->drop(channel->buffer + slot * channel->element_size);
 }
 
 void(go_chan_release)(void *handle) {
@@ -165,7 +165,7 @@ void *go_channel_retain(void *handle) {
     return channel;
 }
 
-static void claim_all(struct goro_channel *channel, struct goro_list *queue, struct goro_list *plain,
+static void claim_all(struct goro_channel *channel, struct goro_list *queue, struct goro_list *uncontested,
                       struct goro_list *contested) {
     for (struct goro_waiter *waiter; (waiter = goro_channel_claim(channel, queue));) {
         void *out = queue == &channel->receivers ? waiter->data : NULL;
@@ -173,7 +173,7 @@ static void claim_all(struct goro_channel *channel, struct goro_list *queue, str
             goro_hook_give_end(channel, waiter->goroutine, out);
         else
             goro_zero_element(out, channel->element_size);
-        goro_list_append(waiter->contested ? contested : plain, &waiter->link);
+        goro_list_append(waiter->contested ? contested : uncontested, &waiter->link);
     }
 }
 
@@ -188,11 +188,11 @@ bool goro_channel_close(struct goro_machine *m, struct goro_channel *channel, in
         goro_unlock(m, &channel->lock);
         return was_open;
     }
-    struct goro_list plain = {}, contested = {};
-    claim_all(channel, &channel->receivers, &plain, &contested);
-    claim_all(channel, &channel->senders, &plain, &contested);
+    struct goro_list uncontested = {}, contested = {};
+    claim_all(channel, &channel->receivers, &uncontested, &contested);
+    claim_all(channel, &channel->senders, &uncontested, &contested);
     goro_unlock(m, &channel->lock);
-    goro_wake_all(m, &plain, GORO_CLOSED);
+    goro_wake_all(m, &uncontested, GORO_CLOSED);
     goro_wake_all(m, &contested, error);
     return was_open;
 }

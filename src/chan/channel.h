@@ -1,6 +1,6 @@
-// A channel: a ring of elements, and queues of the senders and receivers that wait.
+// A channel: a buffer of elements, and queues of the senders and receivers that wait.
 //
-// Senders wait only while the ring is full, and receivers only while it is empty. Both queues hold live
+// Senders wait only while the buffer is full, and receivers only while it is empty. Both queues hold live
 // waiters at once only when one select waits on both sides of an unbuffered channel. An element is copied
 // straight to or from a waiter, so a woken goroutine has nothing left to do with the channel.
 #pragma once
@@ -17,9 +17,9 @@ struct goro_channel {
     uint32_t element_size;
     _Atomic(int) closed; // 0, or the negative error that it was closed with.
 
-    char *ring;
+    char *buffer;
     // Waiters that will come back to the channel to withdraw. They keep its memory alive.
-    uint32_t visitors;
+    uint32_t contested_waiters;
     bool abandoned;               // The last reference has gone.
     bool hides_length;            // A timer's: its one slot does not show in go_len and go_cap.
     bool closes_only;             // A context's: nothing is ever sent on it.
@@ -47,7 +47,7 @@ GORO_INLINE void goro_channel_catch_up(struct goro_machine *m, struct goro_chann
 // For an object that begins with a channel of its own, as contexts and timers do. `channel` is the start of
 // `allocation_size` bytes from goro_allocate, and the channel's last release frees them all.
 void goro_channel_init(struct goro_machine *m, struct goro_channel *channel, size_t allocation_size,
-                       uint32_t element_size, size_t capacity, void *ring);
+                       uint32_t element_size, size_t capacity, void *buffer);
 
 // The calls below are for such channels. They are made inside the runtime, holding at most outer locks.
 

@@ -9,8 +9,8 @@
 #include "os/clock.h"
 #include "sched/enter.h"
 
-#define TURNING_TIME (4 * GORO_MICROSECOND)
-enum { MIN_TURNING_CAPACITY = 16 };
+#define SPIN_TIME (4 * GORO_MICROSECOND)
+enum { LARGE_CAPACITY = 16 };
 
 static GORO_NOINLINE int block_for_ever(struct goro_machine *m) {
     goro_wait_begin(m, GORO_WAIT_FOREVER);
@@ -68,7 +68,7 @@ GORO_INLINE int send_locked(struct goro_machine *m, struct goro_channel *channel
     if (!is_private)
         goro_announce_queueing(channel);
     if (!is_private && unlikely(m->role == GORO_MACHINE_PLAIN))
-        m->unhurried = channel->capacity >= MIN_TURNING_CAPACITY;
+        m->unhurried = channel->capacity >= LARGE_CAPACITY;
     goro_wait_in(m, &channel->senders, GORO_WAIT_SEND, (void *)element, false);
     unlock(m, channel, is_private);
     return goro_park(m);
@@ -91,18 +91,18 @@ GORO_INLINE int receive_locked(struct goro_machine *m, struct goro_channel *chan
 
 // Between a plain thread and a goroutine, whoever queued at once would be handed one slot or element at a
 // time, from another core, and be back in the queue before the next. So with nothing else to run, it first
-// gives the other side a moment to work through the ring.
-static GORO_NOINLINE void let_ring_turn(struct goro_machine *m, struct goro_channel *channel,
-                                        size_t stuck_at) {
+// gives the other side a moment to work through the buffer.
+static GORO_NOINLINE void spin_before_queueing(struct goro_machine *m, struct goro_channel *channel,
+                                               size_t blocking_count) {
     if (!load_relaxed(&channel->used_by_thread))
         store_relaxed(&channel->used_by_thread, true);
-    if (channel->capacity < MIN_TURNING_CAPACITY || goro_settings.cpus == 1 ||
+    if (channel->capacity < LARGE_CAPACITY || goro_settings.cpus == 1 ||
         (m->processor && !goro_run_queue_empty(&m->processor->queue)) ||
-        load_relaxed(&channel->count) != stuck_at || !goro_may_spin(&m->spins))
+        load_relaxed(&channel->count) != blocking_count || !goro_may_spin(&m->spins))
         return;
-    for (int64_t end = goro_clock() + TURNING_TIME; goro_bias_pause(m->bias) < end;) {
+    for (int64_t end = goro_clock() + SPIN_TIME; goro_bias_pause(m->bias) < end;) {
     }
-    goro_record_spin(&m->spins, load_relaxed(&channel->count) != stuck_at);
+    goro_record_spin(&m->spins, load_relaxed(&channel->count) != blocking_count);
 }
 
 // `element` is NULL if it is in `word`.
@@ -111,7 +111,7 @@ static GORO_NOINLINE int send_any(struct goro_channel *channel, const void *elem
     if (unlikely(!channel))
         return block_for_ever(m);
     if (unlikely(m->role == GORO_MACHINE_PLAIN || load_relaxed(&channel->used_by_thread)))
-        let_ring_turn(m, channel, channel->capacity);
+        spin_before_queueing(m, channel, channel->capacity);
     if (!element) {
         m->current->word = word;
         element = &m->current->word;
@@ -130,7 +130,7 @@ static GORO_NOINLINE int receive_any(struct goro_channel *channel, void *out) {
         return GORO_CLOSED;
     }
     if (unlikely(m->role == GORO_MACHINE_PLAIN || load_relaxed(&channel->used_by_thread)))
-        let_ring_turn(m, channel, 0);
+        spin_before_queueing(m, channel, 0);
     goro_lock(m, &channel->lock);
     return receive_locked(m, channel, out, channel->element_size, false);
 }

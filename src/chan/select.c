@@ -21,13 +21,13 @@ void goro_free_for_cases(void *memory) {
     free(memory);
 }
 
-GORO_INLINE int attempt(struct goro_machine *m, go_case *one, bool watchful) {
+GORO_INLINE int attempt(struct goro_machine *m, go_case *one, bool with_hooks) {
     struct goro_channel *channel = one->object;
     if (unlikely(load_relaxed(&channel->closed)) && one->kind == GO_CASE_RECV)
         return goro_channel_try_get(m, channel, one->as.pointers.element);
     struct goro_goroutine *woken = NULL;
     goro_lock(m, &channel->lock);
-    int outcome = goro_attempt_locked(one, &woken, watchful);
+    int outcome = goro_attempt_locked(one, &woken, with_hooks);
     goro_unlock(m, &channel->lock);
     if (woken)
         goro_wake(m, woken, GORO_TRANSFERRED);
@@ -36,7 +36,7 @@ GORO_INLINE int attempt(struct goro_machine *m, go_case *one, bool watchful) {
 
 // `outcome` is as for goro_select_slowly.
 GORO_INLINE int select_entered(struct goro_machine *m, go_case *cases, size_t count, int *outcome,
-                               bool watchful) {
+                               bool with_hooks) {
     unsigned kinds = 0;
     struct goro_choice choice = {goro_draw_ready(m, cases, count, &kinds), GORO_WOULD_BLOCK};
     if (unlikely(kinds & 1U << GO_CASE_SOURCE)) {
@@ -44,7 +44,7 @@ GORO_INLINE int select_entered(struct goro_machine *m, go_case *cases, size_t co
         return goro_select_with_sources(cases, count);
     }
     if (choice.index == GORO_NO_CASE ||
-        (choice.outcome = attempt(m, &cases[choice.index], watchful)) == GORO_WOULD_BLOCK)
+        (choice.outcome = attempt(m, &cases[choice.index], with_hooks)) == GORO_WOULD_BLOCK)
         return goro_select_slowly(m, cases, count, outcome);
     goro_leave(m);
     if (outcome)

@@ -50,11 +50,11 @@ GORO_INLINE int goro_draw_ready(struct goro_machine *m, const go_case *cases, si
     return drawn;
 }
 
-GORO_INLINE int goro_attempt_locked(go_case *one, struct goro_goroutine **woken, bool watchful) {
+GORO_INLINE int goro_attempt_locked(go_case *one, struct goro_goroutine **woken, bool with_hooks) {
     struct goro_channel *channel = one->object;
     if (one->kind == GO_CASE_RECV)
-        return goro_get(channel, one->as.pointers.element, channel->element_size, woken, watchful);
-    return goro_put(channel, goro_case_element(one), channel->element_size, woken, watchful);
+        return goro_get(channel, one->as.pointers.element, channel->element_size, woken, with_hooks);
+    return goro_put(channel, goro_case_element(one), channel->element_size, woken, with_hooks);
 }
 
 // Tells the user how the chosen case went. Call it outside the runtime.

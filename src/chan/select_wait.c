@@ -97,17 +97,17 @@ GORO_INLINE struct fallback find_fallback(const go_case *cases, size_t count) {
 // Called holding all the locks. Returns outside the runtime.
 GORO_INLINE struct goro_choice wait_for_any(struct goro_machine *m, go_case *cases, size_t count,
                                             struct slot *slots, size_t locked, struct fallback fallback,
-                                            bool watchful) {
+                                            bool with_hooks) {
     bool can_end = fallback.index != GORO_NO_CASE;
     for (size_t i = 0; !can_end && i < count; i++)
         can_end = goro_case_channel(&cases[i]) != NULL;
     struct goro_goroutine *g = goro_wait_begin(m, can_end ? GORO_WAIT_SELECT : GORO_WAIT_FOREVER);
-    if (watchful)
+    if (with_hooks)
         goro_announce_queueing(NULL);
     for (size_t i = 0; i < count; i++) {
         if (goro_case_channel(&cases[i])) {
-            goro_channel_visit(cases[i].object, queue_of(&cases[i]), &slots[i].waiter, g,
-                               goro_case_element(&cases[i]));
+            goro_channel_add_contested(cases[i].object, queue_of(&cases[i]), &slots[i].waiter, g,
+                                       goro_case_element(&cases[i]));
         }
     }
     unlock_all(m, slots, locked);
@@ -132,17 +132,17 @@ GORO_INLINE struct goro_choice wait_for_any(struct goro_machine *m, go_case *cas
 // Returns outside the runtime.
 GORO_INLINE struct goro_choice choose_under_locks(struct goro_machine *m, go_case *cases, size_t count,
                                                   struct slot *slots, struct fallback fallback,
-                                                  bool watchful) {
+                                                  bool with_hooks) {
     size_t locked = lock_all(m, cases, count, slots);
     struct goro_choice choice = {fallback.index, GORO_WOULD_BLOCK};
     struct goro_goroutine *woken = NULL;
     // An attempt fails only over waiters whose waits are over, and it removes them.
     for (int index; choice.outcome == GORO_WOULD_BLOCK &&
                     (index = goro_draw_ready(m, cases, count, &(unsigned){0})) != GORO_NO_CASE;)
-        if ((choice.outcome = goro_attempt_locked(&cases[index], &woken, watchful)) != GORO_WOULD_BLOCK)
+        if ((choice.outcome = goro_attempt_locked(&cases[index], &woken, with_hooks)) != GORO_WOULD_BLOCK)
             choice.index = index;
     if (choice.outcome == GORO_WOULD_BLOCK && fallback.deadline)
-        return wait_for_any(m, cases, count, slots, locked, fallback, watchful);
+        return wait_for_any(m, cases, count, slots, locked, fallback, with_hooks);
     if (choice.outcome == GORO_CLOSED)
         choice.outcome = goro_channel_error(cases[choice.index].object);
     unlock_all(m, slots, locked);

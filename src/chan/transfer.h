@@ -35,7 +35,7 @@ GORO_INLINE void goro_zero_element(void *element, size_t size) {
 GORO_INLINE struct goro_waiter *goro_channel_claim(struct goro_channel *channel, struct goro_list *queue) {
     struct goro_waiter *waiter = goro_claim_next(queue);
     if (waiter && waiter->contested)
-        channel->visitors--;
+        channel->contested_waiters--;
     return waiter;
 }
 
@@ -65,7 +65,7 @@ GORO_INLINE int goro_channel_get(struct goro_channel *channel, void *out, size_t
     if (count) {
         char *slot = goro_pop_slot((struct goro_channel_view *)channel, size, sender != NULL);
         goro_copy_element(out, slot, size);
-        if (sender) // The ring was full, so the slot just emptied is also its tail.
+        if (sender) // The buffer was full, so the slot just emptied is also its tail.
             goro_copy_element(slot, sender->data, size);
     } else if (sender) {
         goro_copy_element(out, sender->data, size);
@@ -78,11 +78,11 @@ GORO_INLINE int goro_channel_get(struct goro_channel *channel, void *out, size_t
     return GORO_TRANSFERRED;
 }
 
-// The same two, with the hooks. `watchful` is a constant, and false only behind goro_try_enter.
+// The same two, with the hooks. `with_hooks` is a constant, and false only behind goro_try_enter.
 
 GORO_INLINE int goro_put(struct goro_channel *channel, const void *element, size_t size,
-                         struct goro_goroutine **woken, bool watchful) {
-    if (watchful && unlikely(goro_observing(GORO_OBSERVE_MEMORY))) {
+                         struct goro_goroutine **woken, bool with_hooks) {
+    if (with_hooks && unlikely(goro_observing(GORO_OBSERVE_MEMORY))) {
         struct goro_goroutine *receiver = NULL; // Lets `*woken` stay in a register.
         int outcome = goro_hook_put(channel, element, &receiver);
         *woken = receiver;
@@ -92,8 +92,8 @@ GORO_INLINE int goro_put(struct goro_channel *channel, const void *element, size
 }
 
 GORO_INLINE int goro_get(struct goro_channel *channel, void *out, size_t size, struct goro_goroutine **woken,
-                         bool watchful) {
-    if (watchful && unlikely(goro_observing(GORO_OBSERVE_MEMORY))) {
+                         bool with_hooks) {
+    if (with_hooks && unlikely(goro_observing(GORO_OBSERVE_MEMORY))) {
         struct goro_goroutine *sender = NULL;
         int outcome = goro_hook_get(channel, out, &sender);
         *woken = sender;
@@ -116,7 +116,7 @@ GORO_INLINE void goro_get_end(struct goro_channel *channel, void *out) {
 }
 
 // These two need no lock. Each reads `closed` last, so "not ready" was true at an instant during the call: a
-// channel has either a ring or waiters on the other side to go by, and it never reopens.
+// channel has either a buffer or waiters on the other side to go by, and it never reopens.
 
 GORO_INLINE bool goro_channel_can_put(struct goro_channel *channel) {
     bool room = channel->capacity ? load_acquire(&channel->count) < channel->capacity
@@ -135,11 +135,12 @@ GORO_INLINE bool goro_channel_is_drained(struct goro_channel *channel) {
 }
 
 // Queues a contested waiter, under the lock.
-GORO_INLINE void goro_channel_visit(struct goro_channel *channel, struct goro_list *queue,
-                                    struct goro_waiter *waiter, struct goro_goroutine *g, void *data) {
+GORO_INLINE void goro_channel_add_contested(struct goro_channel *channel, struct goro_list *queue,
+                                            struct goro_waiter *waiter, struct goro_goroutine *g,
+                                            void *data) {
     *waiter = (struct goro_waiter){.goroutine = g, .data = data, .contested = true, .selecting = true};
     goro_list_append(queue, &waiter->link);
-    channel->visitors++;
+    channel->contested_waiters++;
 }
 
 // Undoes that for a waiter that did not win. It takes the lock, and may free the channel.

@@ -11,13 +11,13 @@ void goro_wait_enqueue(struct goro_machine *m, const struct goro_wait *wait) {
 }
 
 // False if the context is done already, and the caller has ended its own wait.
-static bool watch_context(struct goro_machine *m, struct goro_channel *done, struct goro_waiter *waiter) {
+static bool join_done_queue(struct goro_machine *m, struct goro_channel *done, struct goro_waiter *waiter) {
     goro_lock(m, &done->lock);
     // If the context is done but a waker has won, the wake-up must still be collected.
     bool waits = !load_relaxed(&done->closed) || !goro_claim(m->current, waiter);
     if (waits) {
         goro_announce_queueing(done);
-        goro_channel_visit(done, &done->receivers, waiter, m->current, NULL);
+        goro_channel_add_contested(done, &done->receivers, waiter, m->current, NULL);
     } else {
         m->current->result = load_relaxed(&done->closed);
         goro_race_acquire(done);
@@ -29,7 +29,7 @@ static bool watch_context(struct goro_machine *m, struct goro_channel *done, str
 static GORO_NOINLINE int finish_contested(struct goro_machine *m, const struct goro_wait *wait) {
     struct goro_goroutine *g = m->current;
     struct goro_waiter cancellation;
-    if (!wait->done || watch_context(m, wait->done, &cancellation)) {
+    if (!wait->done || join_done_queue(m, wait->done, &cancellation)) {
         if (wait->deadline)
             goro_wait_set_deadline(m, wait->deadline);
         goro_park(m);

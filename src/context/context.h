@@ -28,7 +28,7 @@ struct go_ctx {
     _Atomic(bool) has_had_children;
     bool orphaned; // Its users have all released it, so only its children keep it.
     // These keep its memory: one until it ends, and one for each cancellation at work on it.
-    _Atomic(uint32_t) pins;
+    _Atomic(uint32_t) holds;
     _Atomic(long) references;
     struct goro_link sibling; // Under the lock of `family`.
     struct goro_timer timer;

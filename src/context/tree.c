@@ -12,8 +12,8 @@
 // the list only when its whole subtree is done. Cancellations that meet therefore help each other instead of
 // waiting, and an empty list means that there is nothing left to do below.
 //
-// A tree can be any size, so long walks go in stints. Between two, a walk holds only pins or a reference, and
-// can be preempted. A deadline fires on the scheduler, which makes one stint and leaves the rest to a
+// A tree can be any size, so long walks go in batches. Between two, a walk has only holds or a reference, and
+// can be preempted. A deadline fires on the scheduler, which makes one batch and leaves the rest to a
 // goroutine.
 #include "context/tree.h"
 
@@ -29,7 +29,7 @@
 
 enum {
     CHANGES_BEFORE_SPLITTING = GORO_CHECKED ? 2 : 8,
-    STEPS_IN_A_STINT = 1024,
+    STEPS_PER_BATCH = 1024,
     TABLE_SIZE = GORO_POOL_MAX_SIZE / sizeof(void *),
 };
 
@@ -60,7 +60,7 @@ struct go_ctx *goro_context_create(struct goro_machine *m, size_t size) {
     ctx->bindings = NULL;
     ctx->has_deadline = ctx->has_timer = ctx->orphaned = false;
     atomic_init(&ctx->has_had_children, false);
-    atomic_init(&ctx->pins, 1);
+    atomic_init(&ctx->holds, 1);
     atomic_init(&ctx->references, 1);
     ctx->sibling.next = NULL;
     init_family(m, &ctx->children);
@@ -72,8 +72,8 @@ struct go_ctx *goro_context_create(struct goro_machine *m, size_t size) {
 
 // The caller has a reference, or holds the lock of its family or of the timer wheel, through which its end
 // must pass.
-static void pin(struct go_ctx *ctx) {
-    atomic_fetch_add_explicit(&ctx->pins, 1, memory_order_relaxed);
+static void add_hold(struct go_ctx *ctx) {
+    atomic_fetch_add_explicit(&ctx->holds, 1, memory_order_relaxed);
 }
 
 static GORO_NOINLINE void free_families(struct goro_machine *m, struct go_ctx *ctx) {
@@ -84,9 +84,10 @@ static GORO_NOINLINE void free_families(struct goro_machine *m, struct go_ctx *c
     goro_free(m, load_relaxed(&ctx->families), sizeof(struct goro_family_table));
 }
 
-static void unpin(struct goro_machine *m, struct go_ctx *ctx) {
-    // With one pin left the context has ended, and nothing can pin it again.
-    if (load_acquire(&ctx->pins) != 1 && atomic_fetch_sub_explicit(&ctx->pins, 1, memory_order_acq_rel) != 1)
+static void drop_hold(struct goro_machine *m, struct go_ctx *ctx) {
+    // With one hold left the context has ended, and nothing can hold it again.
+    if (load_acquire(&ctx->holds) != 1 &&
+        atomic_fetch_sub_explicit(&ctx->holds, 1, memory_order_acq_rel) != 1)
         return;
     if (unlikely(load_relaxed(&ctx->families)))
         free_families(m, ctx);
@@ -100,14 +101,14 @@ static void close_one(struct goro_machine *m, struct go_ctx *ctx, int error) {
         goro_timer_stop(m, &ctx->timer);
 }
 
-// The first child left to cancel in `family` or a later one, pinned; or NULL.
+// The first child left to cancel in `family` or a later one, with a hold on it; or NULL.
 static struct go_ctx *next_to_cancel(struct goro_machine *m, struct goro_family *family) {
     for (; family; family = next_family(family)) {
         goro_lock(m, &family->lock);
         struct goro_link *link = goro_list_first(&family->to_cancel);
         struct go_ctx *child = link ? container_of(link, struct go_ctx, sibling) : NULL;
         if (child)
-            pin(child);
+            add_hold(child);
         goro_unlock(m, &family->lock);
         if (child)
             return child;
@@ -116,16 +117,16 @@ static struct go_ctx *next_to_cancel(struct goro_machine *m, struct goro_family 
 }
 
 // Under the lock of its family.
-static void strike_off(struct go_ctx *child) {
+static void remove_from_cancel_list(struct go_ctx *child) {
     if (goro_linked(&child->sibling))
         goro_list_remove(&child->family->to_cancel, &child->sibling);
 }
 
-// One stint below `root`, which is closed. Gives where the next must start, or NULL if nothing is left. Every
-// context on the path from `root` down to `at` is pinned.
-static struct go_ctx *cancel_for_a_stint(struct goro_machine *m, struct go_ctx *root, struct go_ctx *at) {
+// One batch below `root`, which is closed. Gives where the next must start, or NULL if nothing is left. Every
+// context on the path from `root` down to `at` has a hold.
+static struct go_ctx *cancel_one_batch(struct goro_machine *m, struct go_ctx *root, struct go_ctx *at) {
     struct goro_family *family = &at->children;
-    for (int steps = 0; steps < STEPS_IN_A_STINT; steps++) {
+    for (int steps = 0; steps < STEPS_PER_BATCH; steps++) {
         struct go_ctx *child = next_to_cancel(m, family);
         if (child) {
             close_one(m, child, goro_context_error(at));
@@ -138,9 +139,9 @@ static struct go_ctx *cancel_for_a_stint(struct goro_machine *m, struct go_ctx *
             at = finished->parent;
             family = finished->family;
             goro_lock(m, &family->lock);
-            strike_off(finished);
+            remove_from_cancel_list(finished);
             goro_unlock(m, &family->lock);
-            unpin(m, finished);
+            drop_hold(m, finished);
         }
     }
     return at;
@@ -152,16 +153,16 @@ static GORO_COLD void allow_preemption(struct goro_machine *m) {
     goro_enter();
 }
 
-// Makes the remaining stints, and unpins `root`.
+// Makes the remaining batches, and drops the hold on `root`.
 static void finish_cancelling(struct goro_machine *m, struct go_ctx *root, struct go_ctx *at) {
-    while (unlikely(at = cancel_for_a_stint(m, root, at)))
+    while (unlikely(at = cancel_one_batch(m, root, at)))
         allow_preemption(m);
-    unpin(m, root);
+    drop_hold(m, root);
 }
 
 // Whoever sees it done may make the last release while this is still at work.
 void goro_context_cancel(struct goro_machine *m, struct go_ctx *ctx, int error) {
-    pin(ctx);
+    add_hold(ctx);
     close_one(m, ctx, error);
     finish_cancelling(m, ctx, ctx);
 }
@@ -181,7 +182,7 @@ static GORO_COLD bool leave_to_goroutine(struct goro_machine *m, struct go_ctx *
 }
 
 static bool claim_deadline(struct goro_timer *timer) {
-    pin(container_of(timer, struct go_ctx, timer));
+    add_hold(container_of(timer, struct go_ctx, timer));
     return true;
 }
 
@@ -190,10 +191,10 @@ static void fire_deadline(struct goro_machine *m, struct goro_timer *timer, int6
     struct go_ctx *ctx = container_of(timer, struct go_ctx, timer);
     goro_race_acquire(timer);
     close_one(m, ctx, -ETIMEDOUT);
-    for (struct go_ctx *at = ctx; (at = cancel_for_a_stint(m, ctx, at));)
+    for (struct go_ctx *at = ctx; (at = cancel_one_batch(m, ctx, at));)
         if (leave_to_goroutine(m, ctx, at)) // Without memory for one, the work goes on here.
             return;
-    unpin(m, ctx);
+    drop_hold(m, ctx);
 }
 
 // Only the one call that closes the channel stops the timer, so starting and stopping need no lock.
@@ -246,7 +247,7 @@ static struct goro_family *family_for(struct goro_machine *m, struct go_ctx *par
 }
 
 // Under the lock of the first family: whether it has passed between Ps often enough to be split.
-static bool is_contested(struct goro_machine *m, struct go_ctx *parent) {
+static bool should_split(struct goro_machine *m, struct go_ctx *parent) {
     if (likely(parent->last_user == m->bias->user))
         return false;
     parent->last_user = m->bias->user;
@@ -266,12 +267,12 @@ void goro_context_adopt(struct goro_machine *m, struct go_ctx *parent, struct go
     int error = goro_context_error(parent);
     if (child->done && parent->done && !error)
         goro_list_append(&family->to_cancel, &child->sibling);
-    bool contested = family == &parent->children && is_contested(m, parent);
+    bool splits = family == &parent->children && should_split(m, parent);
     goro_unlock(m, &family->lock);
 
     if (error)
         close_one(m, child, error);
-    if (unlikely(contested))
+    if (unlikely(splits))
         split_families(m, parent);
 }
 
@@ -301,7 +302,7 @@ static bool orphan(struct goro_machine *m, struct go_ctx *ctx) {
 static bool leave_family(struct goro_machine *m, struct go_ctx *child) {
     struct goro_family *family = child->family;
     goro_lock(m, &family->lock);
-    strike_off(child);
+    remove_from_cancel_list(child);
     bool frees_reference = --family->members == 0 && family->holds_parent;
     goro_unlock(m, &family->lock);
     return frees_reference;
@@ -311,9 +312,9 @@ void goro_context_release(struct goro_machine *m, struct go_ctx *ctx) {
     for (size_t steps = 1; ctx && drop_reference(ctx) && !orphan(m, ctx); steps++) {
         close_one(m, ctx, -ECANCELED);
         struct go_ctx *parent = ctx->parent && leave_family(m, ctx) ? ctx->parent : NULL;
-        unpin(m, ctx);
+        drop_hold(m, ctx);
         ctx = parent;
-        if (unlikely(steps % STEPS_IN_A_STINT == 0))
+        if (unlikely(steps % STEPS_PER_BATCH == 0))
             allow_preemption(m);
     }
 }

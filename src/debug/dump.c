@@ -1,9 +1,9 @@
 // Dumps, leak checks and last words.
 //
 // The caller takes the snapshot, which needs no libc lock. Finding names needs several, and a large stack, so
-// a thread of its own, the scribe, writes the text. The holder of such a lock may never let go: it may be the
-// caller, crashed inside malloc. So if the scribe stops using CPU time, the caller leaves it behind with the
-// memory that it uses, and prints bare addresses.
+// a thread of its own, the formatter, writes the text. The holder of such a lock may never let go: it may be
+// the caller, crashed inside malloc. So if the formatter stops using CPU time, the caller leaves it behind
+// with the memory that it uses, and prints bare addresses.
 #include "base/print.h"
 #include "core/hooks.h"
 #include "core/scheduler.h"
@@ -21,13 +21,13 @@
 
 #include <unistd.h>
 
-#define STALL (2 * GORO_SECOND)
+#define STALL_TIMEOUT (2 * GORO_SECOND)
 
 struct dump {
     enum goro_style style;
     struct goro_buffer text;
-    struct goro_thread scribe;
-    _Atomic(clockid_t) scribe_clock; // 0 until it runs.
+    struct goro_thread formatter;
+    _Atomic(clockid_t) formatter_clock; // 0 until it runs.
     struct goro_bell done;
     struct goro_snapshot snapshot;
 };
@@ -39,7 +39,7 @@ static void *write_text(void *argument) {
     bool is_last = dump == last_dump;
     clockid_t clock;
     pthread_getcpuclockid(pthread_self(), &clock);
-    store_relaxed(&dump->scribe_clock, clock);
+    store_relaxed(&dump->formatter_clock, clock);
     goro_races_ignore_begin();
     struct goro_symbols *symbols = goro_symbols_open();
     goro_describe(&dump->text, &dump->snapshot, dump->style, symbols);
@@ -52,28 +52,28 @@ static void *write_text(void *argument) {
     return NULL;
 }
 
-static void start_scribe(struct dump *dump) {
-    if (goro_service_thread_create(&dump->scribe, write_text, dump) != 0)
+static void start_formatter(struct dump *dump) {
+    if (goro_service_thread_create(&dump->formatter, write_text, dump) != 0)
         goro_bell_ring(&dump->done);
 }
 
-// False if the scribe has stalled.
-static bool wait_for_scribe(struct dump *dump) {
-    int64_t cpu_time = 0, deadline = goro_clock() + STALL;
-    while (!goro_bell_wait(&dump->done, goro_clock() + STALL / 8)) {
-        clockid_t clock = load_relaxed(&dump->scribe_clock);
+// False if the formatter has stalled.
+static bool wait_for_formatter(struct dump *dump) {
+    int64_t cpu_time = 0, deadline = goro_clock() + STALL_TIMEOUT;
+    while (!goro_bell_wait(&dump->done, goro_clock() + STALL_TIMEOUT / 8)) {
+        clockid_t clock = load_relaxed(&dump->formatter_clock);
         int64_t before = cpu_time;
         cpu_time = clock ? goro_clock_read(clock) : 0;
         if (cpu_time != before)
-            deadline = goro_clock() + STALL;
+            deadline = goro_clock() + STALL_TIMEOUT;
         if (goro_clock() > deadline)
             return false;
     }
     return true;
 }
 
-static void print(struct dump *dump, bool scribe_finished, int descriptor) {
-    if (scribe_finished && dump->text.length) {
+static void print(struct dump *dump, bool formatter_finished, int descriptor) {
+    if (formatter_finished && dump->text.length) {
         goro_text_write(&dump->text, descriptor);
     } else {
         struct goro_buffer bare = {0};
@@ -93,8 +93,8 @@ static struct dump *new_dump(enum goro_style style, int descriptor) {
 }
 
 static void free_dump(struct dump *dump) {
-    if (load_relaxed(&dump->scribe_clock))
-        goro_thread_join(&dump->scribe);
+    if (load_relaxed(&dump->formatter_clock))
+        goro_thread_join(&dump->formatter);
     goro_buffer_free(&dump->text);
     goro_buffer_free(&dump->snapshot.kinds);
     goro_unmap(dump, sizeof *dump);
@@ -112,8 +112,8 @@ static long dump_to(int descriptor, enum goro_scope scope, enum goro_style style
     goro_snapshot_take(&dump->snapshot, scope);
     long count = dump->snapshot.count;
     if (count)
-        start_scribe(dump);
-    bool finished = !count || wait_for_scribe(dump);
+        start_formatter(dump);
+    bool finished = !count || wait_for_formatter(dump);
     goro_replay_resume();
     if (count)
         print(dump, finished, descriptor);
@@ -146,8 +146,8 @@ long go_leak_check(go_duration grace) {
     return 0;
 }
 
-static void start_last_scribe(void) {
-    start_scribe(last_dump);
+static void start_last_formatter(void) {
+    start_formatter(last_dump);
 }
 
 void goro_hook_last_words(bool all, void *signal_context) {
@@ -165,10 +165,10 @@ void goro_hook_last_words(bool all, void *signal_context) {
     if (goro_scheduler.forked || (signal_context && !load_relaxed(&goro_running)))
         goro_bell_ring(&dump->done);
     else if (signal_context)
-        goro_caretaker_send(start_last_scribe);
+        goro_caretaker_send(start_last_formatter);
     else
-        start_scribe(dump);
-    print(dump, wait_for_scribe(dump), STDERR_FILENO);
+        start_formatter(dump);
+    print(dump, wait_for_formatter(dump), STDERR_FILENO);
     if (!signal_context) // The signal may have struck while this thread was making another.
         goro_memory_before_exit();
     goro_races_ignore_end();

@@ -2,69 +2,70 @@
 //
 // A send happens before its receive completes, and the k-th receive before the (k + capacity)-th send
 // completes; a close happens before a receive that it ends. ThreadSanitizer merges all releases of one
-// address, which would order more than that. So each send and receive releases a token of its own, a small
-// allocation, which exactly one later operation acquires. Tokens can be passed on for a goroutine that waits.
+// address, which would order more than that. So each send and receive releases a ticket of its own, a small
+// allocation, which exactly one later operation acquires. Tickets can be passed on for a goroutine that
+// waits.
 #include "chan/transfer.h"
 #include "debug/shadow.h"
 #include "sched/enter.h"
 
-// In `observer` of a channel with a ring, under its lock.
-struct tokens {
-    struct goro_list sends;    // One for each element in the ring.
+// In `observer` of a channel with a buffer, under its lock.
+struct tickets {
+    struct goro_list sends;    // One for each element in the buffer.
     struct goro_list receives; // One for each free slot that has been used.
     size_t slots_used;
 };
 
 // NULL without ThreadSanitizer.
-static struct goro_link *make_token(void) {
+static struct goro_link *make_ticket(void) {
     if (!goro_observing(GORO_OBSERVE_RACES))
         return NULL;
-    struct goro_link *token = goro_shadow_allocate(sizeof *token);
-    goro_hook_release(token);
-    return token;
+    struct goro_link *ticket = goro_shadow_allocate(sizeof *ticket);
+    goro_hook_release(ticket);
+    return ticket;
 }
 
-static void spend(struct goro_link *token) {
-    if (token) {
-        goro_hook_acquire(token);
-        goro_shadow_free(token);
+static void spend(struct goro_link *ticket) {
+    if (ticket) {
+        goro_hook_acquire(ticket);
+        goro_shadow_free(ticket);
     }
 }
 
 static struct goro_link *take(struct goro_link **place) {
-    struct goro_link *token = *place;
+    struct goro_link *ticket = *place;
     *place = NULL;
-    return token;
+    return ticket;
 }
 
-// These two pass an operation through the ring. They give the token that it must acquire, if any.
+// These two pass an operation through the buffer. They give the ticket that it must acquire, if any.
 
-static struct goro_link *send_to_ring(struct goro_channel *channel, struct goro_link *token) {
+static struct goro_link *send_to_buffer(struct goro_channel *channel, struct goro_link *ticket) {
     if (!channel->observer)
-        channel->observer = goro_shadow_allocate(sizeof(struct tokens));
-    struct tokens *tokens = channel->observer;
-    goro_list_append(&tokens->sends, token);
-    if (tokens->slots_used == channel->capacity)
-        return goro_list_pop(&tokens->receives);
-    tokens->slots_used++;
+        channel->observer = goro_shadow_allocate(sizeof(struct tickets));
+    struct tickets *tickets = channel->observer;
+    goro_list_append(&tickets->sends, ticket);
+    if (tickets->slots_used == channel->capacity)
+        return goro_list_pop(&tickets->receives);
+    tickets->slots_used++;
     return NULL;
 }
 
-static struct goro_link *receive_from_ring(struct goro_channel *channel, struct goro_link *token) {
-    struct tokens *tokens = channel->observer;
-    goro_list_append(&tokens->receives, token);
-    return goro_list_pop(&tokens->sends);
+static struct goro_link *receive_from_buffer(struct goro_channel *channel, struct goro_link *ticket) {
+    struct tickets *tickets = channel->observer;
+    goro_list_append(&tickets->receives, ticket);
+    return goro_list_pop(&tickets->sends);
 }
 
 // The caller has sent or received. `peer`, unless it is NULL, was waiting to do the opposite and now has.
-static void exchange_tokens(struct goro_channel *channel, bool sent, struct goro_shadow *peer) {
+static void exchange_tickets(struct goro_channel *channel, bool sent, struct goro_shadow *peer) {
     if (!goro_observing(GORO_OBSERVE_RACES))
         return;
-    struct goro_link *own = make_token(), *offer = peer ? take(&peer->offer) : NULL;
+    struct goro_link *own = make_ticket(), *offer = peer ? take(&peer->offer) : NULL;
     if (channel->capacity) {
-        spend((sent ? send_to_ring : receive_from_ring)(channel, own));
+        spend((sent ? send_to_buffer : receive_from_buffer)(channel, own));
         if (peer)
-            peer->answer = (sent ? receive_from_ring : send_to_ring)(channel, offer);
+            peer->answer = (sent ? receive_from_buffer : send_to_buffer)(channel, offer);
     } else if (peer) {
         spend(offer);
         peer->answer = own;
@@ -79,7 +80,7 @@ static void record_access(const void *address, size_t size, bool write) {
         goro_races_access(address, size, write);
 }
 
-// The write is recorded by the waiter itself, once it has acquired its token.
+// The write is recorded by the waiter itself, once it has acquired its ticket.
 static void note_write(struct goro_shadow *waiter, void *out, size_t size) {
     waiter->out = out;
     waiter->out_size = size;
@@ -97,7 +98,7 @@ int goro_hook_put(struct goro_channel *channel, const void *element, struct goro
         struct goro_waiter *winner = load_relaxed(&receiver->winner); // Only a contested wait has one.
         note_write(receiver->observer, (winner ? winner : &receiver->waiter)->data, channel->element_size);
     }
-    exchange_tokens(channel, true, receiver ? receiver->observer : NULL);
+    exchange_tickets(channel, true, receiver ? receiver->observer : NULL);
     return outcome;
 }
 
@@ -110,7 +111,7 @@ int goro_hook_get(struct goro_channel *channel, void *out, struct goro_goroutine
     if (outcome == GORO_CLOSED)
         goro_race_acquire(channel);
     else
-        exchange_tokens(channel, false, *woken ? (*woken)->observer : NULL);
+        exchange_tickets(channel, false, *woken ? (*woken)->observer : NULL);
     record_access(out, channel->element_size, true);
     return outcome;
 }
@@ -118,7 +119,7 @@ int goro_hook_get(struct goro_channel *channel, void *out, struct goro_goroutine
 void goro_hook_queueing(struct goro_channel *channel) {
     struct goro_shadow *shadow = goro_own_shadow();
     shadow->awaited = channel;
-    shadow->offer = make_token();
+    shadow->offer = make_ticket();
 }
 
 void goro_edges_collect(struct goro_shadow *shadow) {
@@ -147,19 +148,19 @@ void goro_hook_give_end(struct goro_channel *channel, struct goro_goroutine *wai
     struct goro_shadow *shadow = waiter->observer;
     zero_unseen(out, channel->element_size);
     note_write(shadow, out, channel->element_size);
-    shadow->answer = make_token();
+    shadow->answer = make_ticket();
 }
 
 void goro_hook_channel_drained(struct goro_channel *channel) {
-    struct tokens *tokens = channel->observer;
-    while (!goro_list_empty(&tokens->sends))
-        spend(receive_from_ring(channel, make_token()));
+    struct tickets *tickets = channel->observer;
+    while (!goro_list_empty(&tickets->sends))
+        spend(receive_from_buffer(channel, make_ticket()));
 }
 
 void goro_hook_channel_freed(struct goro_channel *channel) {
-    struct tokens *tokens = channel->observer;
-    for (struct goro_link *token;
-         (token = goro_list_pop(&tokens->sends)) || (token = goro_list_pop(&tokens->receives));)
-        goro_shadow_free(token);
-    goro_shadow_free(tokens);
+    struct tickets *tickets = channel->observer;
+    for (struct goro_link *ticket;
+         (ticket = goro_list_pop(&tickets->sends)) || (ticket = goro_list_pop(&tickets->receives));)
+        goro_shadow_free(ticket);
+    goro_shadow_free(tickets);
 }

@@ -37,7 +37,7 @@ void lsan_withdraw_root(const void *start, size_t size) WEAK(__lsan_unregister_r
 
 enum { WIPED_SIZE = 8192 };
 
-#define WIPING_PATIENCE (5 * GORO_SECOND)
+#define WIPE_TIMEOUT (5 * GORO_SECOND)
 
 // The thread's own stack, as AddressSanitizer had it.
 static _Thread_local struct {
@@ -112,10 +112,10 @@ static bool add_parked_fake_frames(struct goro_goroutine *g, void *unused) {
 
 static void await_wipes(void) {
     uint64_t due = atomic_load(&wipes_due);
-    int64_t deadline = goro_clock() + WIPING_PATIENCE;
-    for (unsigned round = 0;
+    int64_t deadline = goro_clock() + WIPE_TIMEOUT;
+    for (unsigned step = 0;
          atomic_load(&wipes_done) < due && !goro_scheduler.forked && goro_clock() < deadline;)
-        goro_backoff(&round);
+        goro_backoff(&step);
 }
 
 // What has returned on the stack of the goroutine that exits is where a leaked pointer most often lies.

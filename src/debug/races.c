@@ -6,7 +6,7 @@
 // A compiler may add such calls anywhere, so the scheduler's own memory is exempt as a whole.
 //
 // A thread's own fiber runs the scheduler, and serves everybody, so it must pass nothing on. It announces no
-// release, and a timer that carries an edge from whoever set it is fired on a new fiber, the courier.
+// release, and a timer that carries an edge from whoever set it is fired on a new fiber.
 #include "core/scheduler.h"
 #include "debug/shadow.h"
 #include "events/timer.h"
@@ -40,7 +40,7 @@ void tsan_allow_races(const char *file, int line, const void *address, size_t si
 enum { WITHOUT_EDGE = 1 };
 
 static _Thread_local struct {
-    void *own_fiber, *courier;
+    void *own_fiber, *timer_fiber;
     bool firing;
 } thread;
 
@@ -69,7 +69,7 @@ void goro_races_ignore_end(void) {
 
 static bool on_scheduler(void) {
     struct goro_machine *m = goro_machine();
-    return m && !m->current && !thread.courier;
+    return m && !m->current && !thread.timer_fiber;
 }
 
 GORO_NOINLINE void goro_races_access(const void *address, size_t size, bool write) {
@@ -96,10 +96,10 @@ GORO_NOINLINE void goro_hook_release(const void *object) {
 }
 
 GORO_NOINLINE void goro_hook_acquire(const void *object) {
-    if (thread.firing && !thread.courier) {
+    if (thread.firing && !thread.timer_fiber) {
         GORO_KEEP_ERRNO;
-        thread.courier = make_fiber("timer", NULL);
-        tsan_switch_to_fiber(thread.courier, WITHOUT_EDGE);
+        thread.timer_fiber = make_fiber("timer", NULL);
+        tsan_switch_to_fiber(thread.timer_fiber, WITHOUT_EDGE);
         goro_races_ignore_begin(); // It borrows a stack, on which libc calls such as clock_gettime write.
     }
     tsan_acquire(object);
@@ -111,11 +111,11 @@ GORO_NOINLINE void goro_hook_fire(struct goro_machine *m, const struct goro_time
     thread.firing = true;
     kind->fire(m, timer, when);
     thread.firing = false;
-    if (thread.courier) {
+    if (thread.timer_fiber) {
         goro_races_ignore_end();
         tsan_switch_to_fiber(fiber, WITHOUT_EDGE);
-        tsan_destroy_fiber(thread.courier);
-        thread.courier = NULL;
+        tsan_destroy_fiber(thread.timer_fiber);
+        thread.timer_fiber = NULL;
     }
 }
 

@@ -42,14 +42,15 @@
 // A timer beyond this stands for never.
 #define HORIZON (GORO_NEVER / 2)
 
-enum { STICKINESS_LEVELS = 4, CALLS_PER_POLL = 64, LONGEST_ODDS = 4096 };
+enum { DRAW_RATES = 4, CALLS_PER_POLL = 64, LONGEST_ODDS = 4096 };
 
 static struct goro_scheduler *const scheduler = &goro_scheduler;
 static struct goro_processor *const only = &goro_processors[0];
 
 // The holder's of the P.
 static uint64_t generator;
-static uint32_t stickiness; // One call in this many draws. Some bugs need many switches, and some need few.
+static uint32_t
+    calls_per_draw; // One call in this many draws. Some bugs need many switches, and some need few.
 
 static _Atomic(uint64_t) calls;
 static _Atomic(int) threads_kept; // By goroutines that gave way in a call that cannot move them.
@@ -85,7 +86,7 @@ static void on_exit_status(int status, void *unused) {
 void goro_replay_initialize(void) {
     goro_settings.processors = 1;
     generator = goro_settings.seed;
-    stickiness = 1U << goro_random_below(&generator, STICKINESS_LEVELS);
+    calls_per_draw = 1U << goro_random_below(&generator, DRAW_RATES);
 #ifdef __GLIBC__
     on_exit(on_exit_status, NULL);
 #endif
@@ -108,7 +109,7 @@ static bool one_in(int64_t odds) {
     return goro_random_below(&generator, (uint32_t)odds) == 0;
 }
 
-static bool has_rivals(struct goro_processor *p) {
+static bool others_can_run(struct goro_processor *p) {
     return goro_processor_is_awaited(p) || goro_virtual_next_timer() <= goro_virtual_now() ||
            (goro_poller_has_waiters(&p->poller) && load_relaxed(&calls) % CALLS_PER_POLL == 0);
 }
@@ -140,7 +141,7 @@ bool goro_hook_give_way(struct goro_machine *m, bool can_block) {
 
     add_relaxed(&calls, 1);
     goro_virtual_tick(CALL_COST);
-    if (!has_rivals(m->processor) || !one_in(stickiness))
+    if (!others_can_run(m->processor) || !one_in(calls_per_draw))
         return false;
     if (keeps_thread)
         return give_way_in_place(m);
@@ -262,7 +263,7 @@ static bool might_hang(struct goro_processor *p, int64_t now) {
 }
 
 // The P could not jump when it went idle. What kept it from that may end without waking it.
-static bool spare_idle(struct goro_processor *p, int64_t now, int64_t *deadline) {
+static bool leave_idle_alone(struct goro_processor *p, int64_t now, int64_t *deadline) {
     bool has_thread = load_relaxed(&p->machine) != NULL, has_timers = goro_virtual_next_timer() < HORIZON;
     if (has_timers && !has_thread)
         goro_virtual_flow();
@@ -275,7 +276,7 @@ static bool spare_idle(struct goro_processor *p, int64_t now, int64_t *deadline)
 
 bool goro_hook_spare(struct goro_processor *p, int state, int64_t now, int64_t *deadline) {
     if (state == GORO_PROCESSOR_IDLE)
-        return spare_idle(p, now, deadline);
+        return leave_idle_alone(p, now, deadline);
     if (state == GORO_PROCESSOR_UNUSED)
         return false;
 

@@ -23,33 +23,33 @@ struct survey {
     struct goro_snapshot *snapshot;
     struct goro_buffer inquiries;
     struct goro_goroutine *caller;
-    struct goro_kind sighting; // The one goroutine that is being looked at.
+    struct goro_kind sample; // The one goroutine that is being looked at.
 };
 
-static uint64_t hash(const struct goro_kind *sighting) {
-    uint64_t sum = sighting->likeness.start_site + sighting->likeness.function;
-    for (size_t i = 0; i < sighting->backtrace.depth; i++)
-        sum = sum * 31 + sighting->backtrace.calls[i].address + sighting->backtrace.calls[i].count;
-    return (sum + sighting->backtrace.omitted) * 0x9e3779b97f4a7c15 >> 32;
+static uint64_t hash(const struct goro_kind *sample) {
+    uint64_t sum = sample->likeness.start_site + sample->likeness.function;
+    for (size_t i = 0; i < sample->backtrace.depth; i++)
+        sum = sum * 31 + sample->backtrace.calls[i].address + sample->backtrace.calls[i].count;
+    return (sum + sample->backtrace.omitted) * 0x9e3779b97f4a7c15 >> 32;
 }
 
-static bool is_of_kind(const struct goro_kind *sighting, const struct goro_kind *kind) {
-    const struct goro_backtrace *a = &sighting->backtrace, *b = &kind->backtrace;
-    return memcmp(&sighting->likeness, &kind->likeness, sizeof kind->likeness) == 0 && a->depth == b->depth &&
+static bool is_of_kind(const struct goro_kind *sample, const struct goro_kind *kind) {
+    const struct goro_backtrace *a = &sample->backtrace, *b = &kind->backtrace;
+    return memcmp(&sample->likeness, &kind->likeness, sizeof kind->likeness) == 0 && a->depth == b->depth &&
            a->omitted == b->omitted && memcmp(a->calls, b->calls, a->depth * sizeof *a->calls) == 0;
 }
 
-static struct goro_kind *kind_of(struct goro_snapshot *snapshot, const struct goro_kind *sighting) {
-    uint32_t *bucket = &snapshot->buckets[hash(sighting) % (sizeof snapshot->buckets / sizeof *bucket)];
+static struct goro_kind *kind_of(struct goro_snapshot *snapshot, const struct goro_kind *sample) {
+    uint32_t *bucket = &snapshot->buckets[hash(sample) % (sizeof snapshot->buckets / sizeof *bucket)];
     struct goro_kind *kind;
     for (uint32_t place = *bucket; place; place = kind->next)
-        if (is_of_kind(sighting, kind = (struct goro_kind *)(void *)snapshot->kinds.bytes + place - 1))
+        if (is_of_kind(sample, kind = (struct goro_kind *)(void *)snapshot->kinds.bytes + place - 1))
             return kind;
     if (!(kind = goro_buffer_extend(&snapshot->kinds, sizeof *kind)))
         return NULL;
-    kind->likeness = sighting->likeness;
-    kind->backtrace = sighting->backtrace;
-    kind->shortest_wait = sighting->shortest_wait;
+    kind->likeness = sample->likeness;
+    kind->backtrace = sample->backtrace;
+    kind->shortest_wait = sample->shortest_wait;
     kind->next = *bucket;
     *bucket = (uint32_t)(snapshot->kinds.length / sizeof *kind);
     return kind;
@@ -79,19 +79,19 @@ void goro_snapshot_add(struct goro_snapshot *snapshot, const struct goro_kind *m
     kind->count += more->count - listed;
 }
 
-static void identify(struct goro_kind *sighting, struct goro_goroutine *g) {
-    sighting->members[0] = (struct goro_member){.id = load_acquire(&g->id)};
-    sighting->likeness = (struct goro_likeness){
+static void identify(struct goro_kind *sample, struct goro_goroutine *g) {
+    sample->members[0] = (struct goro_member){.id = load_acquire(&g->id)};
+    sample->likeness = (struct goro_likeness){
         .function = (uintptr_t)g->function, .start_site = (uintptr_t)g->start_site, .activity = GORO_RUNNING};
-    sighting->backtrace.depth = sighting->backtrace.omitted = 0;
-    sighting->count = 1;
-    sighting->shortest_wait = sighting->longest_wait = 0;
+    sample->backtrace.depth = sample->backtrace.omitted = 0;
+    sample->count = 1;
+    sample->shortest_wait = sample->longest_wait = 0;
     const volatile char *name = __atomic_load_n(&g->name, __ATOMIC_RELAXED);
     for (size_t i = 0; name && i < GORO_NAME_SIZE - 1 && name[i]; i++)
-        sighting->members[0].name[i] = name[i];
+        sample->members[0].name[i] = name[i];
 }
 
-static bool unwind_if_suspended(struct goro_goroutine *g, struct goro_kind *sighting) {
+static bool unwind_if_suspended(struct goro_goroutine *g, struct goro_kind *sample) {
     struct goro_machine *m = goro_enter();
     goro_spin_lock(&goro_stack_lock, GORO_RANK_STACKS);
     if (!load_relaxed(&g->check_guard)) {
@@ -100,17 +100,17 @@ static bool unwind_if_suspended(struct goro_goroutine *g, struct goro_kind *sigh
     }
     // A free record's `context` is a link, which is written after the id is cleared.
     void *context = load_acquire(&g->context);
-    bool suspended = context && load_acquire(&g->id) == sighting->members[0].id;
+    bool suspended = context && load_acquire(&g->id) == sample->members[0].id;
     if (suspended)
-        goro_backtrace_suspended(&sighting->backtrace, context);
+        goro_backtrace_suspended(&sample->backtrace, context);
     goro_spin_unlock(&goro_stack_lock);
     goro_leave(m);
     return suspended;
 }
 
 static void examine(struct survey *survey, struct goro_goroutine *g) {
-    struct goro_kind *sighting = &survey->sighting;
-    struct goro_likeness *likeness = &sighting->likeness;
+    struct goro_kind *sample = &survey->sample;
+    struct goro_likeness *likeness = &sample->likeness;
     if (!__atomic_load_n(&g->stack, __ATOMIC_RELAXED)) {
         likeness->activity = GORO_NOT_STARTED;
         return;
@@ -118,10 +118,10 @@ static void examine(struct survey *survey, struct goro_goroutine *g) {
     int64_t since = __atomic_load_n(&g->waiting_since, __ATOMIC_RELAXED);
     likeness->wait_reason = load_relaxed(&g->state);
     const struct goro_inquiry *inquiry;
-    if (unwind_if_suspended(g, sighting)) {
+    if (unwind_if_suspended(g, sample)) {
         likeness->activity = GORO_RUNNABLE;
-    } else if ((inquiry = goro_inquiry_about(&survey->inquiries, sighting->members[0].id))) {
-        sighting->backtrace = inquiry->backtrace;
+    } else if ((inquiry = goro_inquiry_about(&survey->inquiries, sample->members[0].id))) {
+        sample->backtrace = inquiry->backtrace;
         likeness->activity = load_relaxed(&g->machine) ? GORO_RUNNABLE : inquiry->activity;
         likeness->pinned = inquiry->pinned;
     }
@@ -131,7 +131,7 @@ static void examine(struct survey *survey, struct goro_goroutine *g) {
     }
     likeness->activity = GORO_WAITING;
     if (since > 0)
-        sighting->shortest_wait = sighting->longest_wait = goro_max(goro_clock() - since, 0);
+        sample->shortest_wait = sample->longest_wait = goro_max(goro_clock() - since, 0);
 }
 
 static bool flag(struct goro_goroutine *g, void *unused) {
@@ -142,13 +142,13 @@ static bool flag(struct goro_goroutine *g, void *unused) {
 
 static bool visit(struct goro_goroutine *g, void *argument) {
     struct survey *survey = argument;
-    struct goro_kind *sighting = &survey->sighting;
-    identify(sighting, g);
-    if (g == survey->caller || !sighting->members[0].id)
+    struct goro_kind *sample = &survey->sample;
+    identify(sample, g);
+    if (g == survey->caller || !sample->members[0].id)
         return true;
     examine(survey, g);
-    if (load_acquire(&g->id) == sighting->members[0].id)
-        goro_snapshot_add(survey->snapshot, sighting);
+    if (load_acquire(&g->id) == sample->members[0].id)
+        goro_snapshot_add(survey->snapshot, sample);
     return true;
 }
 
@@ -156,9 +156,9 @@ void goro_snapshot_take(struct goro_snapshot *snapshot, enum goro_scope scope) {
     struct survey survey = {.snapshot = snapshot,
                             .caller = goro_on_goroutine() ? goro_machine()->current : NULL};
     if (survey.caller && scope != GORO_ALL_BUT_CALLER) {
-        identify(&survey.sighting, survey.caller);
-        goro_backtrace_here(&survey.sighting.backtrace);
-        goro_snapshot_add(snapshot, &survey.sighting);
+        identify(&survey.sample, survey.caller);
+        goro_backtrace_here(&survey.sample.backtrace);
+        goro_snapshot_add(snapshot, &survey.sample);
     }
     pthread_mutex_lock(&taking);
     if (runtime_runs) {
@@ -172,11 +172,11 @@ void goro_snapshot_take(struct goro_snapshot *snapshot, enum goro_scope scope) {
 }
 
 void goro_snapshot_take_failure(struct goro_snapshot *snapshot, void *signal_context) {
-    static struct goro_kind sighting = {.likeness.activity = GORO_RUNNING, .count = 1};
+    static struct goro_kind sample = {.likeness.activity = GORO_RUNNING, .count = 1};
     if (goro_on_goroutine())
-        identify(&sighting, goro_machine()->current);
-    goro_backtrace_failure(&sighting.backtrace, signal_context);
-    goro_snapshot_add(snapshot, &sighting);
+        identify(&sample, goro_machine()->current);
+    goro_backtrace_failure(&sample.backtrace, signal_context);
+    goro_snapshot_add(snapshot, &sample);
 }
 
 void goro_snapshots_allow(bool allowed) {

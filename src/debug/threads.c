@@ -21,13 +21,13 @@
 #include <string.h>
 #include <sys/syscall.h>
 
-#define PATIENCE GORO_SECOND
+#define ANSWER_TIMEOUT GORO_SECOND
 #define LONGEST_PAUSE (16 * GORO_MILLISECOND)
 
 // An alarm goes off only at a tick that finds its thread running. On a loaded machine that can take long, so
-// a thread that has had less CPU time than this is given more patience.
-#define FAIR_CHANCE (200 * GORO_MILLISECOND)
-#define MORE_PATIENCE (15 * GORO_SECOND)
+// a thread that has had less CPU time than this gets the longer timeout.
+#define ENOUGH_CPU_TIME (200 * GORO_MILLISECOND)
+#define LONG_ANSWER_TIMEOUT (15 * GORO_SECOND)
 
 static struct goro_inquiry answering;
 
@@ -153,8 +153,8 @@ static bool prompt(struct goro_inquiry *inquiry, bool interrupt) {
 static void settle(struct goro_inquiry *inquiry, const struct goro_backtrace *backtrace) {
     struct goro_machine *m = inquiry->m;
     if (!atomic_compare_exchange_strong(&m->inquiry, &(struct goro_inquiry *){inquiry}, NULL))
-        for (unsigned round = 0; load_acquire(&m->inquiry) == &answering;)
-            goro_backoff(&round);
+        for (unsigned step = 0; load_acquire(&m->inquiry) == &answering;)
+            goro_backoff(&step);
     else if (backtrace)
         inquiry->backtrace = *backtrace;
     if (is_in_system_call(inquiry))
@@ -162,7 +162,7 @@ static void settle(struct goro_inquiry *inquiry, const struct goro_backtrace *ba
     inquiry->settled = true;
 }
 
-static void pursue(struct goro_inquiry *inquiry, bool last) {
+static void try_to_settle(struct goro_inquiry *inquiry, bool last) {
     struct goro_machine *m = inquiry->m;
     if (load_relaxed(&m->inquiry) != inquiry || !is_still_on(inquiry)) {
         settle(inquiry, NULL);
@@ -188,7 +188,7 @@ static void pursue(struct goro_inquiry *inquiry, bool last) {
 static bool lacks_cpu(const struct goro_inquiry *inquiry) {
     struct goro_thread *thread = &inquiry->m->thread;
     return goro_thread_state(thread->id) == GORO_THREAD_RUNNING &&
-           goro_clock_read(thread->cpu_clock) - inquiry->first_cpu_time < FAIR_CHANCE;
+           goro_clock_read(thread->cpu_clock) - inquiry->first_cpu_time < ENOUGH_CPU_TIME;
 }
 
 void goro_inquire(struct goro_buffer *inquiries, bool last) {
@@ -200,17 +200,17 @@ void goro_inquire(struct goro_buffer *inquiries, bool last) {
         store_release(&all[i].m->inquiry, &all[i]); // Pairs with goro_hook_answer.
     }
 
-    // Patience is counted from the last progress, since there may be thousands of threads.
+    // The timeout is counted from the last progress, since there may be thousands of threads.
     int64_t progress_at = goro_clock();
     for (size_t open = count; open;) {
         int64_t waited = goro_clock() - progress_at;
         for (struct goro_inquiry *inquiry = all; inquiry < all + count; inquiry++) {
             if (inquiry->settled)
                 continue;
-            if (waited > PATIENCE && (waited > MORE_PATIENCE || !lacks_cpu(inquiry)))
+            if (waited > ANSWER_TIMEOUT && (waited > LONG_ANSWER_TIMEOUT || !lacks_cpu(inquiry)))
                 settle(inquiry, NULL);
             else
-                pursue(inquiry, last);
+                try_to_settle(inquiry, last);
             if (inquiry->settled) {
                 open--;
                 progress_at = goro_clock();

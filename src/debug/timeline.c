@@ -1,4 +1,4 @@
-// There is a track for each P and one for each M. A goroutine's run is a slice on both, and ends on the P
+// There is a track for each P and one for each M. A goroutine's run is a span on both, and ends on the P
 // alone if the P is taken from the thread. The scheduler may report a run or its end twice, so each track
 // remembers what is open on it.
 //
@@ -165,7 +165,7 @@ static void add_wake(struct goro_timeline *timeline, const struct goro_trace_rec
     int outside = record->plain ? PLAIN_TRACK : RUNTIME_TRACK;
     struct track *track = processor_track(timeline, record->processor < 0 ? outside : record->processor);
     bool starts = record->event == GORO_EVENT_START;
-    if (!track->running) { // An arrow must start in a slice.
+    if (!track->running) { // An arrow must start in a span.
         open_event(timeline->text, "X", track, timeline->now);
         add_field(timeline->text,
                   starts ? ",\"dur\":0.001,\"name\":\"go G" : ",\"dur\":0.001,\"name\":\"wake G", record->id);

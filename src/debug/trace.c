@@ -25,7 +25,7 @@
 // How long an event may wait for others to fill its batch.
 #define WRITE_DELAY (50 * GORO_MILLISECOND)
 
-#define WRITER_PATIENCE (2 * GORO_SECOND)
+#define WRITER_TIMEOUT (2 * GORO_SECOND)
 
 enum { BATCH_SIZE = 8192 };
 
@@ -53,7 +53,7 @@ static int64_t began;
 // Takes the lock, and returns room for one record, or NULL.
 static struct goro_trace_record *reserve(void) {
     int64_t deadline = 0;
-    for (unsigned round = 0;; goro_backoff(&round)) {
+    for (unsigned step = 0;; goro_backoff(&step)) {
         goro_spin_lock(&shared.lock, GORO_RANK_LAST);
         struct batch *batch = shared.filling;
         if (!batch)
@@ -61,7 +61,7 @@ static struct goro_trace_record *reserve(void) {
         if (batch->count < BATCH_SIZE)
             return &batch->records[batch->count++];
         if (!deadline)
-            deadline = goro_clock() + WRITER_PATIENCE;
+            deadline = goro_clock() + WRITER_TIMEOUT;
         if (batch->lost || goro_clock() > deadline) {
             batch->lost++;
             return NULL;
@@ -233,7 +233,7 @@ void goro_hook_ending(void) {
     if (!goro_settings.trace_path || atomic_exchange(&writing_process, 0) != getpid())
         return;
     goro_bell_ring(&writer.bell);
-    int64_t deadline = goro_clock() + WRITER_PATIENCE;
+    int64_t deadline = goro_clock() + WRITER_TIMEOUT;
     while (!goro_bell_wait(&finished, deadline) && goro_clock() < deadline) {
     }
 }

@@ -1,4 +1,4 @@
-// The clock of a replayed run. It moves in three ways, and never back. It ticks at each call, so that a loop
+// The clock of a seeded run. It moves in three ways, and never back. It ticks at each call, so that a loop
 // which polls sees time pass. It jumps to the next timer when there is nothing else to wait for. And it flows
 // with real time while the run waits for the outside world, but never past a timer that has yet to fire, so a
 // wait that times out ends at the same virtual time in every run.

@@ -1,9 +1,9 @@
 #include "events/poller.h"
 
 #include "core/scheduler.h"
-#include "events/watch.h"
+#include "events/poll_record.h"
 
-static int open_share(struct goro_poller *poller) {
+static int open_poller(struct goro_poller *poller) {
     int queue = goro_epoll_open();
     if (queue < 0)
         return queue;
@@ -17,7 +17,7 @@ static int open_share(struct goro_poller *poller) {
 
 int goro_poller_choose(struct goro_machine *m, struct goro_poller **chosen) {
     *chosen = &goro_processor_or_outside(m)->poller;
-    int error = goro_poller_descriptor(*chosen) >= 0 ? 0 : open_share(*chosen);
+    int error = goro_poller_descriptor(*chosen) >= 0 ? 0 : open_poller(*chosen);
     if (likely(!error))
         return 0;
     GORO_EACH_PROCESSOR(p) {
@@ -36,7 +36,7 @@ void goro_poller_run(struct goro_machine *m, struct goro_poller *poller) {
     int count = goro_epoll_take(queue, events);
     goro_racy_point();
     for (int i = 0; i < count; i++)
-        goro_watch_notify(m, events[i].token, events[i].events);
+        goro_poll_record_notify(m, events[i].data, events[i].events);
 }
 
 void goro_poller_close(struct goro_poller *poller) {
@@ -45,5 +45,5 @@ void goro_poller_close(struct goro_poller *poller) {
         goro_epoll_close(queue);
     // goro_outside's comes up in every shutdown, so the table is freed even if no share was ever opened.
     if (queue >= 0 || poller == &goro_outside.poller)
-        goro_watches_detach(poller);
+        goro_poll_records_detach(poller);
 }

@@ -172,11 +172,11 @@ static int format_v6(const struct sockaddr_in6 *v6, char *buffer, size_t size) {
 
 int go_addr_format(const go_addr *address, char *buffer, size_t size) {
     GORO_KEEP_ERRNO;
-    go_addr plain = *address;
-    if (plain.length == 0) // A datagram from an unnamed socket.
-        plain.storage.ss_family = AF_UNIX;
-    unmap(&plain);
-    union view view = {plain.storage};
+    go_addr unmapped = *address;
+    if (unmapped.length == 0) // A datagram from an unnamed socket.
+        unmapped.storage.ss_family = AF_UNIX;
+    unmap(&unmapped);
+    union view view = {unmapped.storage};
     char host[INET_ADDRSTRLEN];
     int length = -EAFNOSUPPORT;
     if (view.storage.ss_family == AF_INET)
@@ -185,7 +185,7 @@ int go_addr_format(const go_addr *address, char *buffer, size_t size) {
     else if (view.storage.ss_family == AF_INET6)
         length = format_v6(&view.v6, buffer, size);
     else if (view.storage.ss_family == AF_UNIX)
-        length = format_path(&view.local, plain.length, buffer, size);
+        length = format_path(&view.local, unmapped.length, buffer, size);
     if (length >= 0 && (size_t)length < size)
         return 0;
     if (size > 0) // Part of an address could be taken for another.

@@ -25,7 +25,7 @@ static ssize_t attempt_fill(struct goro_operation *operation, void *argument) {
     go_fd *from = operation->fd;
     ssize_t count =
         goro_system(splice(from->number, NULL, relay->ends[1], NULL, PIPE_SIZE, SPLICE_F_NONBLOCK));
-    relay->dry = count == -EAGAIN && !load_relaxed(&from->watch->irregular);
+    relay->dry = count == -EAGAIN && !load_relaxed(&from->record->irregular);
     return count == -EINVAL || count == -EAGAIN ? 0 : count;
 }
 

@@ -20,14 +20,14 @@ struct goro_socket_file {
 };
 
 int goro_fd_new(go_fd **out, int number, struct goro_fd_traits traits) {
-    struct goro_watch *watch = goro_watch_of(number);
-    if (!watch)
+    struct goro_poll_record *record = goro_poll_record_of(number);
+    if (!record)
         return -ENOMEM;
     struct goro_machine *m = goro_enter_started();
     go_fd *fd = goro_allocate(m, sizeof *fd);
     if (fd) {
-        *fd = (go_fd){.watch = watch, .number = number, .traits = traits, .holds = 1, .references = 1};
-        goro_watch_own(m, watch);
+        *fd = (go_fd){.record = record, .number = number, .traits = traits, .holds = 1, .references = 1};
+        goro_poll_record_own(m, record);
         // By its first wait there may be no descriptor left to open a share with.
         if (traits.kind != GORO_FD_FILE)
             goro_poller_choose(m, &(struct goro_poller *){NULL});
@@ -62,8 +62,8 @@ int go_fd_adopt(go_fd **out, int raw_fd) {
     int error = flags < 0 ? flags : goro_system(fstat(raw_fd, &status));
     if (error)
         return error;
-    struct goro_watch *watch = goro_watch_of(raw_fd);
-    if (watch && load_relaxed(&watch->owned))
+    struct goro_poll_record *record = goro_poll_record_of(raw_fd);
+    if (record && load_relaxed(&record->owned))
         return -EEXIST;
 
     struct goro_fd_traits traits = {.kind = kind_of(raw_fd, status.st_mode),
@@ -131,7 +131,7 @@ int goro_fd_end_use(go_fd *fd) {
 }
 
 // Sends the calls of one side back to look at the handle again. The caller holds the lock.
-static unsigned disturb(go_fd *fd, unsigned direction, struct goro_list *claimed) {
+static unsigned interrupt_side(go_fd *fd, unsigned direction, struct goro_list *claimed) {
     struct goro_side *side = goro_fd_side(fd, direction);
     goro_claim_all(&side->queue, claimed);
     return side->taken ? direction : 0;
@@ -153,16 +153,16 @@ int go_fd_close(go_fd *fd) {
     struct goro_list claimed = {};
     struct goro_machine *m = goro_enter();
     goro_lock(m, &fd->lock);
-    disturb(fd, GORO_READABLE, &claimed);
-    disturb(fd, GORO_WRITABLE, &claimed);
+    interrupt_side(fd, GORO_READABLE, &claimed);
+    interrupt_side(fd, GORO_WRITABLE, &claimed);
     goro_unlock(m, &fd->lock);
     goro_wake_all(m, &claimed, -EAGAIN);
-    goro_watch_disown(m, fd->watch, fd->number);
+    goro_poll_record_disown(m, fd->record, fd->number);
     goro_leave(m);
 
     // The caller may bind the same port next, so see out the system calls that are about to return.
-    for (unsigned round = 0; !fd->traits.calls_block && load_acquire(&fd->uses) != (GORO_FD_CLOSED | 1);)
-        goro_backoff(&round);
+    for (unsigned step = 0; !fd->traits.calls_block && load_acquire(&fd->uses) != (GORO_FD_CLOSED | 1);)
+        goro_backoff(&step);
     error = goro_fd_end_use(fd);
     goro_fd_drop(fd);
     return error;
@@ -202,7 +202,7 @@ static int set_deadlines(go_fd *fd, unsigned directions, go_time deadline) {
     int error = go_fd_raw(fd);
     if (error < 0)
         return error;
-    struct goro_watch *watch = fd->watch; // Once it is unlocked, the handle may be gone.
+    struct goro_poll_record *record = fd->record; // Once it is unlocked, the handle may be gone.
     struct goro_list claimed = {};
     unsigned under_way = 0;
     struct goro_machine *m = goro_enter();
@@ -210,12 +210,12 @@ static int set_deadlines(go_fd *fd, unsigned directions, go_time deadline) {
     for (unsigned direction = GORO_READABLE; direction <= GORO_WRITABLE; direction <<= 1) {
         if (directions & direction) {
             store_relaxed(&goro_fd_side(fd, direction)->deadline, goro_min(deadline, GORO_NEVER - 1));
-            under_way |= disturb(fd, direction, &claimed);
+            under_way |= interrupt_side(fd, direction, &claimed);
         }
     }
     goro_unlock(m, &fd->lock);
     if (under_way)
-        goro_watch_notify(m, watch, under_way);
+        goro_poll_record_notify(m, record, under_way);
     if (!goro_list_empty(&claimed))
         goro_wake_all(m, &claimed, -EAGAIN);
     goro_leave(m);

@@ -9,7 +9,7 @@
 // number's next owner.
 #pragma once
 
-#include "events/watch.h"
+#include "events/poll_record.h"
 
 #include <goro/io.h>
 
@@ -41,7 +41,7 @@ struct goro_side {
 
     // Written by the call whose turn it is.
     bool drained;      // The last attempt took all there was.
-    uint32_t edges;    // The watch's count before that attempt.
+    uint32_t edges;    // The poll record's count before that attempt.
     _Atomic(int) kept; // Why the last call was cut short: an error, GORO_KEPT_END or 0.
 };
 
@@ -55,7 +55,8 @@ union goro_ip_address {
 
 struct go_fd {
     struct goro_lock lock;
-    struct goro_watch *watch; // Its waits, which go_fd_close and a new deadline end by counting an edge.
+    struct goro_poll_record
+        *record; // Its waits, which go_fd_close and a new deadline end by counting an edge.
     int number;
     struct goro_fd_traits traits;
     _Atomic(uint32_t) uses; // With GORO_FD_CLOSED.

@@ -15,7 +15,7 @@ enum { STREAK_LIMIT = 32, STREAK_BYTES = 4 << 10 };
 const char goro_written_bytes;
 
 static struct goro_side *side_of(struct goro_operation *operation) {
-    return goro_fd_side(operation->fd, operation->wish.events);
+    return goro_fd_side(operation->fd, operation->target.events);
 }
 
 int goro_operation_interruption(struct goro_operation *operation) {
@@ -26,23 +26,23 @@ int goro_operation_interruption(struct goro_operation *operation) {
         operation->expired = true;
         return -ETIMEDOUT;
     }
-    return goro_done_error(operation->wish.done);
+    return goro_done_error(operation->target.done);
 }
 
 // A context may have its last release while a call waits on it, and the call looks at it again afterwards.
-static void retain_done(struct goro_wish *wish) {
-    if (!wish->retained)
-        goro_done_retain(wish->done);
-    wish->retained = true;
+static void retain_done(struct goro_wait_target *target) {
+    if (!target->retained)
+        goro_done_retain(target->done);
+    target->retained = true;
 }
 
-void goro_wish_end(struct goro_wish *wish) {
-    if (wish->retained)
-        goro_done_release(wish->done);
+void goro_wait_target_end(struct goro_wait_target *target) {
+    if (target->retained)
+        goro_done_release(target->done);
 }
 
 // Releases the handle's lock and leaves the runtime. 0 with the turn, or an error, or -EAGAIN to try again.
-static GORO_COLD int await_turn(struct goro_machine *m, struct goro_operation *operation) {
+static GORO_COLD int await_side(struct goro_machine *m, struct goro_operation *operation) {
     struct goro_side *side = side_of(operation);
     int error = goro_operation_interruption(operation);
     if (error) {
@@ -53,12 +53,12 @@ static GORO_COLD int await_turn(struct goro_machine *m, struct goro_operation *o
     struct goro_wait wait = {.lock = &operation->fd->lock,
                              .queue = &side->queue,
                              .reason = GORO_WAIT_IO,
-                             .done = operation->wish.done,
+                             .done = operation->target.done,
                              .deadline = load_relaxed(&side->deadline)};
     return goro_wait(m, &wait) == 0 ? 0 : -EAGAIN;
 }
 
-static int take_turn(struct goro_operation *operation) {
+static int take_side(struct goro_operation *operation) {
     struct goro_side *side = side_of(operation);
     int result;
     do {
@@ -71,8 +71,8 @@ static int take_turn(struct goro_operation *operation) {
             goro_leave(m);
             return 0;
         }
-        retain_done(&operation->wish);
-        result = await_turn(m, operation);
+        retain_done(&operation->target);
+        result = await_side(m, operation);
     } while (result == -EAGAIN);
     return result;
 }
@@ -81,14 +81,15 @@ int goro_operation_begin(struct goro_operation *operation, go_fd *fd, unsigned d
                          struct goro_channel *done) {
     if (unlikely(!fd))
         return -EINVAL;
-    *operation = (struct goro_operation){.fd = fd, .wish = {fd->watch, fd->number, direction, done, false}};
-    if (unlikely(goro_fd_closed(fd))) // After a shutdown its watch may be gone.
+    *operation =
+        (struct goro_operation){.fd = fd, .target = {fd->record, fd->number, direction, done, false}};
+    if (unlikely(goro_fd_closed(fd))) // After a shutdown its poll record may be gone.
         return -EBADF;
     goro_fd_hold(fd);
-    int result = take_turn(operation);
+    int result = take_side(operation);
     if (unlikely(result)) {
         goro_fd_drop(fd);
-        goro_wish_end(&operation->wish);
+        goro_wait_target_end(&operation->target);
         return result;
     }
     struct goro_side *side = side_of(operation);
@@ -113,26 +114,26 @@ void goro_operation_end(struct goro_operation *operation) {
         goro_wake(m, next->goroutine, 0);
     goro_leave(m);
     goro_fd_drop(fd);
-    goro_wish_end(&operation->wish);
+    goro_wait_target_end(&operation->target);
 }
 
-int goro_await_edge(struct goro_wish *wish, uint32_t edges, go_time deadline) {
-    struct goro_watch *watch = wish->watch;
+int goro_await_edge(struct goro_wait_target *target, uint32_t edges, go_time deadline) {
+    struct goro_poll_record *record = target->record;
     struct goro_poller *poller;
     struct goro_machine *m = goro_enter_started();
-    retain_done(wish);
-    goro_lock_outer(m, &watch->lock);
-    int error = goro_watch_prepare(m, watch, wish->number, wish->events, edges, &poller);
+    retain_done(target);
+    goro_lock_outer(m, &record->lock);
+    int error = goro_poll_record_prepare(m, record, target->number, target->events, edges, &poller);
     if (unlikely(error)) {
-        goro_unlock(m, &watch->lock);
+        goro_unlock(m, &record->lock);
         goro_leave(m);
         return error == -EAGAIN ? 0 : error;
     }
-    struct goro_wait wait = {.lock = &watch->lock,
-                             .queue = &watch->waiters,
+    struct goro_wait wait = {.lock = &record->lock,
+                             .queue = &record->waiters,
                              .reason = GORO_WAIT_IO,
-                             .data = &wish->events,
-                             .done = wish->done,
+                             .data = &target->events,
+                             .done = target->done,
                              .deadline = deadline};
     error = goro_wait(m, &wait);
     goro_poller_remove_waiter(poller);
@@ -145,7 +146,7 @@ static bool breaks_connection(ssize_t result) {
            result == -ECONNREFUSED || result == -EHOSTUNREACH || result == -ENETUNREACH;
 }
 
-static void stay_fair(go_fd *fd) {
+static void yield_after_streak(go_fd *fd) {
     if (likely(load_relaxed(&fd->streak) < STREAK_LIMIT))
         return;
     store_relaxed(&fd->streak, 0);
@@ -159,7 +160,7 @@ static int await_chance(struct goro_operation *operation) {
     struct goro_side *side = side_of(operation);
     for (;;) {
         // Whoever closes the handle or moves its deadline counts an edge afterwards, so read the count first.
-        uint32_t edges = goro_watch_edges(fd->watch, operation->wish.events);
+        uint32_t edges = goro_poll_record_edges(fd->record, operation->target.events);
         int error = goro_operation_interruption(operation);
         if (unlikely(error))
             return error;
@@ -169,7 +170,7 @@ static int await_chance(struct goro_operation *operation) {
         }
         goro_racy_point();
         store_relaxed(&fd->streak, 0);
-        error = goro_await_edge(&operation->wish, edges, load_relaxed(&side->deadline));
+        error = goro_await_edge(&operation->target, edges, load_relaxed(&side->deadline));
         if (unlikely(error))
             return error;
     }
@@ -177,11 +178,11 @@ static int await_chance(struct goro_operation *operation) {
 
 int goro_attempt_begin(struct goro_operation *operation) {
     go_fd *fd = operation->fd;
-    stay_fair(fd);
+    yield_after_streak(fd);
     int error = await_chance(operation);
     if (unlikely(error || (error = goro_fd_begin_use(fd))))
         return error;
-    if (operation->wish.events == GORO_WRITABLE) {
+    if (operation->target.events == GORO_WRITABLE) {
         goro_race_release(&goro_written_bytes);
         // The kernel's lock on the socket orders this before an error is taken.
         add_relaxed(&fd->write_phase, 1);
@@ -194,7 +195,7 @@ void goro_attempt_end(struct goro_operation *operation, ssize_t result) {
     go_fd *fd = operation->fd;
     if (unlikely(result < 0) && breaks_connection(result) && goro_fd_is_connection(fd))
         store_relaxed(&fd->broken, (int)result);
-    if (operation->wish.events == GORO_WRITABLE) // Pairs with the loads in goro_end_of_stream.
+    if (operation->target.events == GORO_WRITABLE) // Pairs with the loads in goro_end_of_stream.
         store_release(&fd->write_phase, load_relaxed(&fd->write_phase) + 1);
     else if (result >= 0)
         goro_race_acquire(&goro_written_bytes);
@@ -207,10 +208,10 @@ void goro_attempt_end(struct goro_operation *operation, ssize_t result) {
 void goro_operation_pause(struct goro_operation *operation, go_duration duration) {
     go_time end = goro_now() + duration, deadline = load_relaxed(&side_of(operation)->deadline);
     struct goro_wait wait = {.reason = GORO_WAIT_IO,
-                             .done = operation->wish.done,
+                             .done = operation->target.done,
                              .deadline = deadline ? goro_min(deadline, end) : end};
     struct goro_machine *m = goro_enter_started();
-    retain_done(&operation->wish);
+    retain_done(&operation->target);
     goro_wait_finish(m, &wait);
 }
 
@@ -221,7 +222,7 @@ void goro_operation_keep(struct goro_operation *operation, int cause) {
 
 int goro_end_of_stream(go_fd *fd) {
     uint32_t phase = load_acquire(&fd->write_phase);
-    for (unsigned round = 0; phase % 2 && load_acquire(&fd->write_phase) == phase;)
-        goro_backoff(&round);
+    for (unsigned step = 0; phase % 2 && load_acquire(&fd->write_phase) == phase;)
+        goro_backoff(&step);
     return load_relaxed(&fd->broken);
 }

@@ -6,8 +6,8 @@
 #include "io/fd.h"
 
 // What a call may come to wait for.
-struct goro_wish {
-    struct goro_watch *watch;
+struct goro_wait_target {
+    struct goro_poll_record *record;
     int number;
     unsigned events;
     struct goro_channel *done; // The context's, or NULL.
@@ -16,10 +16,10 @@ struct goro_wish {
 
 struct goro_operation {
     go_fd *fd;
-    struct goro_wish wish; // Its events are the direction: GORO_READABLE or GORO_WRITABLE.
-    bool expired;          // It failed because of the handle's deadline.
-    bool must_wait;        // Its last attempt would have blocked.
-    bool drained;          // Set by an attempt that took all there was, so that the next need not ask.
+    struct goro_wait_target target; // Its events are the direction: GORO_READABLE or GORO_WRITABLE.
+    bool expired;                   // It failed because of the handle's deadline.
+    bool must_wait;                 // Its last attempt would have blocked.
+    bool drained; // Set by an attempt that took all there was, so that the next need not ask.
 };
 
 // For the race detector. As in Go, one object stands for all descriptors, since what is written to one may be
@@ -78,8 +78,8 @@ void goro_operation_keep(struct goro_operation *operation, int cause);
 int goro_end_of_stream(go_fd *fd);
 
 // Parks until the count of edges moves on from `edges`, or the context or `deadline` ends the wait, or for no
-// reason: 0. -EBADF if the go_fd of that number was closed, or why the descriptor cannot be watched.
-int goro_await_edge(struct goro_wish *wish, uint32_t edges, go_time deadline);
+// reason: 0. -EBADF if the go_fd of that number was closed, or why the descriptor cannot be registered.
+int goro_await_edge(struct goro_wait_target *target, uint32_t edges, go_time deadline);
 
 // After the last wait.
-void goro_wish_end(struct goro_wish *wish);
+void goro_wait_target_end(struct goro_wait_target *target);

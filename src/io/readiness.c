@@ -10,29 +10,29 @@
 int go_poll(go_ctx *ctx, int raw_fd, int events) {
     if (events == 0 || (events & ~(POLLIN | POLLOUT)))
         return -EINVAL;
-    struct goro_wish wish = {.number = raw_fd,
-                             .events = (events & POLLIN ? GORO_READABLE : 0) |
-                                       (events & POLLOUT ? GORO_WRITABLE : 0),
-                             .done = goro_context_done(ctx)};
+    struct goro_wait_target target = {.number = raw_fd,
+                                      .events = (events & POLLIN ? GORO_READABLE : 0) |
+                                                (events & POLLOUT ? GORO_WRITABLE : 0),
+                                      .done = goro_context_done(ctx)};
     int result = raw_fd < 0 ? -EBADF : 0;
     for (uint32_t edges = 0, closes = 0; result == 0;) {
-        if (wish.watch)
-            edges = goro_watch_edges(wish.watch, wish.events);
-        if (!(result = goro_done_error(wish.done)))
+        if (target.record)
+            edges = goro_poll_record_edges(target.record, target.events);
+        if (!(result = goro_done_error(target.done)))
             result = goro_ready_now(raw_fd, events);
         // After a go_fd_close between two waits, the number may be another descriptor's.
-        if (wish.watch && load_acquire(&wish.watch->closes) != closes)
+        if (target.record && load_acquire(&target.record->closes) != closes)
             result = -EBADF;
         if (result)
             break;
-        if (wish.watch)
-            result = goro_await_edge(&wish, edges, 0);
-        else if ((wish.watch = goro_watch_of(raw_fd))) // Not before the number is known to be open.
-            closes = load_acquire(&wish.watch->closes);
+        if (target.record)
+            result = goro_await_edge(&target, edges, 0);
+        else if ((target.record = goro_poll_record_of(raw_fd))) // Not before the number is known to be open.
+            closes = load_acquire(&target.record->closes);
         else
             result = -ENOMEM;
     }
-    goro_wish_end(&wish);
+    goro_wait_target_end(&target);
     if (result > 0) // A descriptor that is always ready must not keep the P.
         goro_leave(goro_enter_blocking());
     return result;
@@ -45,7 +45,7 @@ struct armed {
 };
 
 // An edge is only a hint, which the select confirms by arming again; -EPIPE tells it that there is no doubt.
-static void ring(struct goro_machine *m, struct goro_listener *listener) {
+static void close_as_hint(struct goro_machine *m, struct goro_listener *listener) {
     goro_channel_close(m, &container_of(listener, struct armed, listener)->channel, -EAGAIN);
 }
 
@@ -58,17 +58,18 @@ static bool is_ready(go_fd *fd, unsigned direction) {
     return ready;
 }
 
-// Whether it now listens; if not, the descriptor is ready, or cannot be watched, which the next call reports.
+// Whether it now listens; if not, the descriptor is ready, or cannot be registered, which the next call
+// reports.
 static bool listen_unless_ready(go_fd *fd, struct goro_listener *listener) {
     for (;;) {
-        uint32_t edges = goro_watch_edges(fd->watch, listener->events);
+        uint32_t edges = goro_poll_record_edges(fd->record, listener->events);
         bool ready = is_ready(fd, listener->events);
         int error = 0;
         struct goro_machine *m = goro_enter_started();
         if (!ready)
-            error = goro_watch_listen(m, fd->watch, fd->number, edges, listener);
+            error = goro_poll_record_listen(m, fd->record, fd->number, edges, listener);
         else if (fd->traits.kind == GORO_FD_TCP) // The read that follows must not wait for the poller.
-            goro_watch_notify(m, fd->watch, listener->events & GORO_READABLE);
+            goro_poll_record_notify(m, fd->record, listener->events & GORO_READABLE);
         goro_leave(m);
         if (error != -EAGAIN)
             return !ready && !error;
@@ -83,7 +84,7 @@ static void *arm(go_fd *fd, unsigned direction) {
     goro_leave(m);
     if (!armed)
         go_panic("out of memory for a select on a descriptor");
-    armed->listener = (struct goro_listener){.events = direction, .notify = ring};
+    armed->listener = (struct goro_listener){.events = direction, .notify = close_as_hint};
     goro_fd_hold(fd);
     if (goro_fd_closed(fd) || !listen_unless_ready(fd, &armed->listener)) {
         m = goro_enter();
@@ -98,7 +99,7 @@ static void disarm(void *object, void *channel) {
     struct armed *armed = channel;
     struct goro_machine *m = goro_enter();
     if (armed->listener.poller)
-        goro_watch_unlisten(m, fd->watch, &armed->listener);
+        goro_poll_record_unlisten(m, fd->record, &armed->listener);
     goro_channel_release(m, &armed->channel);
     goro_leave(m);
     goro_fd_drop(fd);

@@ -1,11 +1,11 @@
-// Signals on channels. The handler only marks the signal and rings an eventfd; the poller hears the edge and
-// makes the sends, so a subscription costs no thread and no goroutine. While the eventfd is listened to, it
-// counts as a descriptor wait, and no deadlock is reported.
+// Signals on channels. The handler only marks the signal and writes to an eventfd; the poller sees the edge
+// and makes the sends, so a subscription costs no thread and no goroutine. While the eventfd is listened to,
+// it counts as a descriptor wait, and no deadlock is reported.
 //
 // `changing` serialises the calls that subscribe and stop. The list is written under `lock` as well, which is
-// all that delivery takes. Lock order: the watch's, `lock`, a channel's.
+// all that delivery takes. Lock order: the poll record's, `lock`, a channel's.
 #include "chan/channel.h"
-#include "events/watch.h"
+#include "events/poll_record.h"
 #include "io/system.h"
 #include "os/errors.h"
 #include "runtime/runtime.h"
@@ -33,7 +33,7 @@ static struct goro_lock lock;
 static struct subscriber *subscribers;
 static uint64_t caught; // The signals whose handler is ours.
 static struct sigaction earlier[NSIG];
-static struct goro_watch *watch; // The eventfd's.
+static struct goro_poll_record *record; // The eventfd's.
 
 static _Atomic(int) event = -1;
 static _Atomic(uint64_t) arrived;
@@ -93,7 +93,7 @@ static void *unsubscribe(struct subscriber **place) {
     *place = subscriber->next;
     goro_unlock(m, &lock);
     if (!subscribers)
-        goro_watch_unlisten(m, watch, &listener);
+        goro_poll_record_unlisten(m, record, &listener);
     goro_leave(m);
     restore_unwanted();
     void *channel = subscriber->channel;
@@ -106,10 +106,10 @@ static void stop_everything(void) {
     while (subscribers)
         go_chan_release(unsubscribe(&subscribers));
     int number = atomic_exchange(&event, -1);
-    for (unsigned round = 0; atomic_load(&running_handlers);)
-        goro_backoff(&round);
+    for (unsigned step = 0; atomic_load(&running_handlers);)
+        goro_backoff(&step);
     struct goro_machine *m = goro_enter();
-    goro_watch_disown(m, watch, number);
+    goro_poll_record_disown(m, record, number);
     goro_leave(m);
     goro_close(number);
     pthread_mutex_unlock(&changing);
@@ -121,12 +121,12 @@ static int open_event(void) {
     int number = goro_system(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
     if (number < 0)
         return number;
-    if (!(watch = goro_watch_of(number))) {
+    if (!(record = goro_poll_record_of(number))) {
         goro_close(number);
         return -ENOMEM;
     }
     struct goro_machine *m = goro_enter_started();
-    goro_watch_own(m, watch);
+    goro_poll_record_own(m, record);
     goro_at_shutdown(&task);
     goro_leave(m);
     atomic_store(&event, number);
@@ -143,7 +143,8 @@ static int add_subscriber(struct subscriber **place, void *channel) {
     *subscriber = (struct subscriber){.channel = channel};
     struct goro_machine *m = goro_enter_started();
     for (error = subscribers ? 0 : -EAGAIN; error == -EAGAIN;)
-        error = goro_watch_listen(m, watch, event, goro_watch_edges(watch, GORO_READABLE), &listener);
+        error = goro_poll_record_listen(m, record, event, goro_poll_record_edges(record, GORO_READABLE),
+                                        &listener);
     if (!error) {
         goro_lock_outer(m, &lock);
         *place = subscriber;

@@ -77,7 +77,7 @@ GORO_INLINE ssize_t receive_tcp(struct goro_operation *operation, void *buffer, 
     if (count > 0) {
         fd->filled = (size_t)count == size;
         // Whatever comes later brings an edge, unless that edge has been and gone.
-        operation->drained = (!fd->filled || left == 0) && !load_relaxed(&fd->watch->irregular);
+        operation->drained = (!fd->filled || left == 0) && !load_relaxed(&fd->record->irregular);
     } else if (count == -EAGAIN && fd->filled && !fd->counts_input && fd->traits.tuned) {
         goro_socket_set(fd->number, IPPROTO_TCP, TCP_INQ, 1);
         fd->counts_input = true;

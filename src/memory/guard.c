@@ -73,7 +73,7 @@ bool goro_guard_ensure(struct goro_stack *stack) {
 void goro_guard_restore(struct goro_goroutine *g) {
     goro_spin_lock(&goro_stack_lock, GORO_RANK_STACKS);
     store_relaxed(&g->check_guard, false);
-    bool safe = g->stack->chunk->marked || goro_guard_ensure(g->stack);
+    bool safe = g->stack->chunk->has_marked_guards || goro_guard_ensure(g->stack);
     goro_spin_unlock(&goro_stack_lock);
     if (!safe)
         goro_fatal("cannot guard the stack of goroutine %llu: out of mappings (vm.max_map_count)",

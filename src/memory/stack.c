@@ -68,9 +68,9 @@ static struct goro_stack_chunk *make_chunk(struct goro_machine *m, const struct 
             .bottom = bottom, .frame = (void *)(bottom + chunk->stack_size - below_top), .chunk = chunk};
         chunk->stacks[chunk->count] = stack;
     }
-    chunk->marked = goro_mark_guards(base, stride, chunk->count, GORO_GUARD_SIZE);
+    chunk->has_marked_guards = goro_mark_guards(base, stride, chunk->count, GORO_GUARD_SIZE);
     // Pieces of a mapping that were first touched after it was split can never merge again.
-    if (!chunk->marked)
+    if (!chunk->has_marked_guards)
         *(volatile char *)chunk->stacks[0]->frame = 0;
     goro_prefault(chunk->stacks[0]->bottom + chunk->stack_size - goro_page_size(), stride, chunk->count);
     return chunk;
@@ -131,7 +131,7 @@ static struct goro_stack *take_guarded(struct goro_stack_class *size_class) {
         return NULL;
     struct goro_stack *stack = stack_of(link);
     unlist(stack);
-    if (likely(stack->chunk->marked) || goro_guard_ensure(stack))
+    if (likely(stack->chunk->has_marked_guards) || goro_guard_ensure(stack))
         return stack;
     list_as_warm(stack);
     shortage = "the limit on mappings (vm.max_map_count) leaves none for its guard";
@@ -175,7 +175,7 @@ struct goro_stack *goro_stack_take_slowly(struct goro_machine *m, size_t size) {
     return stack;
 }
 
-static void share(struct goro_stack **stacks, size_t count) {
+static void put_in_shared_lists(struct goro_stack **stacks, size_t count) {
     goro_spin_lock(&goro_stack_lock, GORO_RANK_STACKS);
     for (size_t i = 0; i < count; i++)
         list_as_warm(stacks[i]);
@@ -186,10 +186,10 @@ static void share(struct goro_stack **stacks, size_t count) {
 void goro_stack_put_slowly(struct goro_machine *m, struct goro_stack *stack) {
     struct goro_processor *p = m->processor;
     if (!p || !stack->chunk->is_default_size) {
-        share(&stack, 1);
+        put_in_shared_lists(&stack, 1);
         return;
     }
-    share(p->caches.stacks, BATCH);
+    put_in_shared_lists(p->caches.stacks, BATCH);
     p->caches.stack_count -= BATCH;
     for (uint32_t i = 0; i < p->caches.stack_count; i++)
         p->caches.stacks[i] = p->caches.stacks[i + BATCH];
@@ -198,7 +198,7 @@ void goro_stack_put_slowly(struct goro_machine *m, struct goro_stack *stack) {
 
 void goro_stack_flush(struct goro_processor *p) {
     if (p->caches.stack_count)
-        share(p->caches.stacks, p->caches.stack_count);
+        put_in_shared_lists(p->caches.stacks, p->caches.stack_count);
     p->caches.stack_count = 0;
 }
 
@@ -211,15 +211,15 @@ const char *goro_stack_shortage(void) {
 }
 
 bool goro_stacks_mark_unused(void) {
-    bool spared = false;
+    bool any_left = false;
     goro_spin_lock(&goro_stack_lock, GORO_RANK_STACKS);
     for (struct goro_stack_class *size_class = classes; size_class < classes + SIZE_CLASSES; size_class++) {
         size_class->to_release = size_class->fewest_warm;
         size_class->fewest_warm = size_class->warm_count;
-        spared |= size_class->warm_count > size_class->to_release;
+        any_left |= size_class->warm_count > size_class->to_release;
     }
     goro_spin_unlock(&goro_stack_lock);
-    return spared;
+    return any_left;
 }
 
 // Called under the lock, which it releases. Only unmapping a whole chunk frees its page tables.

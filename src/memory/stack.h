@@ -20,7 +20,7 @@ struct goro_stack_chunk {
     size_t stack_size;
     struct goro_stack_class *size_class;
     bool is_default_size;
-    bool marked; // Its guards cost no mapping, and are never taken away.
+    bool has_marked_guards; // Its guards cost no mapping, and are never taken away.
     uint32_t count, free_count;
     uint32_t cold; // A bit for each stack whose pages have been given back.
     struct goro_stack *stacks[32];

@@ -58,7 +58,7 @@ bool goro_bell_wait(struct goro_bell *bell, int64_t deadline) {
     return end_wait(bell);
 }
 
-bool goro_bell_poll(struct goro_bell *bell, int64_t deadline, struct pollfd *watched, size_t count) {
+bool goro_bell_poll(struct goro_bell *bell, int64_t deadline, struct pollfd *polled, size_t count) {
     if (count == 0)
         return goro_bell_wait(bell, deadline);
     GORO_KEEP_ERRNO;
@@ -68,14 +68,13 @@ bool goro_bell_poll(struct goro_bell *bell, int64_t deadline, struct pollfd *wat
     if (!audible) // Out of descriptors: listen for the ring in short steps.
         deadline = goro_min(deadline, goro_clock() + GORO_MILLISECOND);
     if (begin_wait(bell, audible ? IN_POLL : QUIET)) {
-        watched[count] = (struct pollfd){.fd = bell->event_plus_one - 1, .events = POLLIN};
+        polled[count] = (struct pollfd){.fd = bell->event_plus_one - 1, .events = POLLIN};
         struct timespec left =
             goro_timespec(deadline == GORO_NEVER ? 0 : goro_max(deadline - goro_clock(), 0));
-        if (ppoll(watched, count + audible, deadline == GORO_NEVER ? NULL : &left, NULL) < 0 &&
-            errno != EINTR)
+        if (ppoll(polled, count + audible, deadline == GORO_NEVER ? NULL : &left, NULL) < 0 && errno != EINTR)
             nanosleep(&(struct timespec){.tv_nsec = GORO_MILLISECOND}, NULL);
-        if (watched[count].revents)
-            syscall(SYS_read, watched[count].fd, &(eventfd_t){0}, sizeof(eventfd_t));
+        if (polled[count].revents)
+            syscall(SYS_read, polled[count].fd, &(eventfd_t){0}, sizeof(eventfd_t));
     }
     return end_wait(bell);
 }
@@ -86,8 +85,8 @@ bool goro_bell_is_rung(struct goro_bell *bell) {
 
 void goro_bell_close(struct goro_bell *bell) {
     GORO_KEEP_ERRNO;
-    for (unsigned round = 0; bell->event_plus_one && atomic_load(&writers);)
-        goro_backoff(&round);
+    for (unsigned step = 0; bell->event_plus_one && atomic_load(&writers);)
+        goro_backoff(&step);
     if (bell->event_plus_one)
         syscall(SYS_close, bell->event_plus_one - 1);
     bell->event_plus_one = 0;

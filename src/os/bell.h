@@ -19,8 +19,8 @@ void goro_bell_ring(struct goro_bell *bell);
 // True if it was rung. `deadline` is on goro_clock, or GORO_NEVER.
 bool goro_bell_wait(struct goro_bell *bell, int64_t deadline);
 
-// The same, ending too when one of `watched[0 .. count - 1]` is ready. `watched[count]` is scratch space.
-bool goro_bell_poll(struct goro_bell *bell, int64_t deadline, struct pollfd *watched, size_t count);
+// The same, ending too when one of `polled[0 .. count - 1]` is ready. `polled[count]` is scratch space.
+bool goro_bell_poll(struct goro_bell *bell, int64_t deadline, struct pollfd *polled, size_t count);
 
 bool goro_bell_is_rung(struct goro_bell *bell);
 void goro_bell_close(struct goro_bell *bell);

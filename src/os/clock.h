@@ -14,7 +14,7 @@ GORO_INLINE int64_t goro_clock_read(clockid_t clock) {
     return clock_gettime(clock, &time) == 0 ? time.tv_sec * GORO_SECOND + time.tv_nsec : 0;
 }
 
-// Real monotonic time. Timers use goro_now, which a replayed run replaces.
+// Real monotonic time. Timers use goro_now, which a seeded run replaces.
 GORO_INLINE int64_t goro_clock(void) {
     return goro_clock_read(CLOCK_MONOTONIC);
 }

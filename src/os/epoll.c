@@ -24,8 +24,8 @@ static int control(int queue, int operation, int descriptor, struct epoll_event 
     return syscall(SYS_epoll_ctl, queue, operation, descriptor, event) < 0 ? -errno : 0;
 }
 
-int goro_epoll_watch(int queue, int descriptor, unsigned events, void *token, bool known) {
-    struct epoll_event event = {.events = EPOLLET, .data.ptr = token};
+int goro_epoll_register(int queue, int descriptor, unsigned events, void *data, bool known) {
+    struct epoll_event event = {.events = EPOLLET, .data.ptr = data};
     if (events & GORO_READABLE)
         event.events |= EPOLLIN | EPOLLRDHUP | EPOLLPRI;
     if (events & GORO_WRITABLE)

@@ -12,7 +12,7 @@ enum goro_events {
 };
 
 struct goro_edge {
-    void *token;
+    void *data;
     unsigned events;
 };
 
@@ -24,7 +24,7 @@ void goro_epoll_close(int queue);
 
 // Reports each later edge of `events` on `descriptor`, and one now if it is ready. `known` guesses whether
 // the queue has it already; a wrong guess costs a system call. 0 or a negative error.
-int goro_epoll_watch(int queue, int descriptor, unsigned events, void *token, bool known);
+int goro_epoll_register(int queue, int descriptor, unsigned events, void *data, bool known);
 void goro_epoll_forget(int queue, int descriptor);
 
 // Takes up to GORO_EVENT_BATCH events, and returns their number.

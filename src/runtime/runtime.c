@@ -154,7 +154,7 @@ static bool has_machines(bool or_unjoined) {
 static void stop(struct goro_machine *m) {
     atomic_store(&goro_running, false);
     set_stopping(true);
-    for (unsigned round = 0; has_machines(false); goro_backoff(&round))
+    for (unsigned step = 0; has_machines(false); goro_backoff(&step))
         if (is_in_use())
             return;
     if (caretaker.running)

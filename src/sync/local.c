@@ -8,7 +8,7 @@
 #include <string.h>
 
 // A destructor may set values again. As with pthread keys, that is followed only so far.
-enum { DESTRUCTOR_ROUNDS = 4, FIRST_CAPACITY = 6 };
+enum { DESTRUCTOR_PASSES = 4, FIRST_CAPACITY = 6 };
 
 struct locals {
     size_t capacity;
@@ -50,7 +50,7 @@ static bool destroy_values(struct goro_frame *frame) {
 }
 
 static void destroy_locals(struct goro_frame *frame) {
-    for (int round = 0; round < DESTRUCTOR_ROUNDS && destroy_values(frame); round++)
+    for (int pass = 0; pass < DESTRUCTOR_PASSES && destroy_values(frame); pass++)
         continue;
     free(frame->locals);
     frame->locals = NULL;

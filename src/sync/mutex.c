@@ -18,8 +18,8 @@ GORO_MIRRORS(goro_mutex, waiters, goro_mutex_view, first_waiter);
 GORO_MIRRORS(goro_mutex, locked, goro_mutex_view, locked);
 GORO_MIRRORS(goro_mutex, waking, goro_mutex_view, waking);
 
-// A waiter starves after this long, or this many lost races: the clock of a replayed run may stand still.
-#define PATIENCE GORO_MILLISECOND
+// A waiter starves after this long, or this many lost races: the clock of a seeded run may stand still.
+#define STARVATION_TIME GORO_MILLISECOND
 enum { MAX_LOSSES = 16 };
 
 enum { SPIN_TIME = 3 * GORO_MICROSECOND, WORTHWHILE_GAP = 250, SPINS_SKIPPED = 2 };
@@ -46,7 +46,7 @@ int goro_mutex_contend(struct goro_machine **m, struct goro_mutex *mutex, enum g
         if (goro_mutex_take(mutex))
             return 0;
         wait.at_front = true;
-        if (losses >= MAX_LOSSES || goro_now() - since >= PATIENCE)
+        if (losses >= MAX_LOSSES || goro_now() - since >= STARVATION_TIME)
             wait.data = mutex;
     }
 }

@@ -8,7 +8,7 @@
 
 // A caller sets AWAITED under its queue's lock, so the call's end, which then takes that lock, finds it
 // queued.
-enum state { FRESH, ENDED = GORO_ONCE_ENDED, RUNNING, AWAITED };
+enum state { NOT_CALLED, ENDED = GORO_ONCE_ENDED, RUNNING, AWAITED };
 
 typedef _Atomic(uint32_t) once_state;
 
@@ -76,7 +76,7 @@ int go_once_call_ctx(go_once *storage, go_ctx *ctx, const go_call *call) {
     if (error)
         return error;
     uint32_t state = load_acquire(once);
-    if (state == FRESH && atomic_compare_exchange_strong(once, &state, RUNNING))
+    if (state == NOT_CALLED && atomic_compare_exchange_strong(once, &state, RUNNING))
         make_call(once, call);
     else if (state != ENDED)
         error = wait_for_end(once, goro_context_done(ctx));

@@ -242,7 +242,7 @@ static void announce_writer(struct rwmutex *rwmutex) {
 }
 
 // Gives up the writers' mutex, releases the lock, and leaves the runtime.
-static void end_writers_turn(struct goro_machine *m, struct rwmutex *rwmutex) {
+static void end_writing(struct goro_machine *m, struct rwmutex *rwmutex) {
     struct goro_list admitted = {};
     for (struct goro_waiter *reader; (reader = goro_claim_next(&rwmutex->waiting_readers));) {
         goro_list_append(&admitted, &reader->link);
@@ -273,7 +273,7 @@ static int wait_to_write(struct goro_machine *m, struct rwmutex *rwmutex, struct
     if (error) {
         m = goro_enter();
         goro_lock(m, lock);
-        end_writers_turn(m, rwmutex);
+        end_writing(m, rwmutex);
     }
     return error;
 }
@@ -320,7 +320,7 @@ static GORO_NOINLINE void write_unlock_slowly(struct rwmutex *rwmutex) {
     goro_lock(m, &rwmutex->writers.lock);
     if (!rwmutex->writers.locked || rwmutex->readers)
         misused(m, rwmutex, "sync: Unlock of unlocked RWMutex");
-    end_writers_turn(m, rwmutex);
+    end_writing(m, rwmutex);
 }
 
 void(go_rwmutex_unlock)(go_rwmutex *rwmutex) {

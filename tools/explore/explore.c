@@ -43,7 +43,7 @@ struct run {
     int status;
     bool timed_out;
     uint64_t output_size;
-    char output[OUTPUT_KEPT]; // The end of it, as a ring.
+    char output[OUTPUT_KEPT]; // The end of it, in a circular buffer.
 };
 
 static go_mutex lock; // Guards what follows, and each run's `index` and `process`.
@@ -173,7 +173,7 @@ static void stop_at_signal(go_chan(int) signals) {
 }
 
 // The runs are not in the terminal's process group, so its signals do not reach them.
-static void watch_for_signals(void) {
+static void subscribe_to_signals(void) {
     go_chan(int) signals = go_chan_make(int, 1);
     for (const int *number = (const int[]){SIGHUP, SIGINT, SIGQUIT, SIGTERM, 0}; *number; number++) {
         struct sigaction present;
@@ -300,7 +300,7 @@ static int explore(int argc, char **argv) {
     if (!plan.jobs)
         plan.jobs = (uint64_t)go_maxprocs(0);
     runs = allocate(plan.jobs, sizeof *runs);
-    watch_for_signals();
+    subscribe_to_signals();
 
     go_waitgroup workers = {0};
     for (uint64_t i = 0; i < plan.jobs; i++)

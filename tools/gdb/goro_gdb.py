@@ -89,7 +89,7 @@ class Runtime:
         return read_number(record + self.layout[name], size)
 
     def machines(self) -> Iterator[int]:
-        seen = set()  # The ring may be halfway through a change.
+        seen = set()  # The list may be halfway through a change.
         link = read_number(self.layout["machines"])
         while link and link not in seen:
             seen.add(link)
@@ -155,7 +155,7 @@ class FrameId:
     pc: gdb.Value
 
 
-class Graft:
+class ContextUnwinder:
     """An unwinder and a frame filter that show a saved context to gdb.
 
     A core file's registers cannot be set, and a live thread's should not be.
@@ -216,7 +216,7 @@ class Graft:
             gdb.invalidate_cached_frames()
 
 
-graft = Graft()
+unwinder = ContextUnwinder()
 
 
 @contextlib.contextmanager
@@ -229,7 +229,7 @@ def selected(runtime: Runtime, goroutine: Goroutine) -> Iterator[None]:
             gdb.newest_frame().select()
             yield
         else:
-            with graft.attach(
+            with unwinder.attach(
                 goroutine.context, runtime.layout["context_size"]
             ):
                 yield
@@ -407,8 +407,8 @@ class CoreCommand(gdb.Command):
 
 
 registry: Any = gdb  # Its published types lack these two.
-registry.frame_unwinders.insert(0, graft)
-registry.frame_filters[graft.name] = graft
+registry.frame_unwinders.insert(0, unwinder)
+registry.frame_filters[unwinder.name] = unwinder
 InfoGoroutines()
 GoroutineCommand()
 CoreCommand()

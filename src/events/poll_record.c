@@ -1,0 +1,190 @@
+#include "events/poll_record.h"
+
+#include "core/scheduler.h"
+#include "events/poller.h"
+#include "os/errors.h"
+
+#include <sys/mman.h>
+
+// The table is indexed by descriptor number. Block n has FIRST_BLOCK << n poll records, so none ever moves,
+// and its pages cost nothing until they are used.
+enum { FIRST_BLOCK = 1024, BLOCKS = 22 };
+
+// A wait on another P adds REMOTE_WAIT_WEIGHT and one at home takes 1 away. At the limit the registration
+// moves, which costs two system calls.
+enum { REMOTE_WAIT_WEIGHT = 2, MOVE_THRESHOLD = 6 };
+
+static _Atomic(struct goro_poll_record *) blocks[BLOCKS];
+
+static size_t block_length(unsigned block) {
+    return (size_t)FIRST_BLOCK << block;
+}
+
+static GORO_COLD struct goro_poll_record *map_block(unsigned block) {
+    GORO_KEEP_ERRNO;
+    size_t size = block_length(block) * sizeof(struct goro_poll_record);
+    struct goro_poll_record *earlier = NULL,
+                            *records = mmap(NULL, size, PROT_READ | PROT_WRITE,
+                                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (records == MAP_FAILED)
+        return NULL;
+    if (atomic_compare_exchange_strong(&blocks[block], &earlier, records))
+        return records;
+    munmap(records, size);
+    return earlier;
+}
+
+struct goro_poll_record *goro_poll_record_of(int number) {
+    unsigned block = 31 - (unsigned)__builtin_clz((unsigned)number / FIRST_BLOCK + 1);
+    struct goro_poll_record *records = load_acquire(&blocks[block]); // Pairs with the exchange in map_block.
+    if (unlikely(!records) && !(records = map_block(block)))
+        return NULL;
+    return &records[(size_t)number + FIRST_BLOCK - block_length(block)];
+}
+
+// Releases the lock.
+static void announce(struct goro_machine *m, struct goro_poll_record *record, unsigned events, int result) {
+    if (events & GORO_IRREGULAR)
+        store_relaxed(&record->irregular, true);
+    if (events & GORO_READABLE)
+        store_release(&record->read_edges, load_relaxed(&record->read_edges) + 1);
+    if (events & GORO_WRITABLE)
+        store_release(&record->write_edges, load_relaxed(&record->write_edges) + 1);
+
+    struct goro_list claimed = {};
+    for (struct goro_link *link = goro_list_first(&record->waiters), *next; link; link = next) {
+        next = goro_list_next(&record->waiters, link);
+        struct goro_waiter *waiter = goro_waiter_of(link);
+        if ((*(unsigned *)waiter->data & events) && goro_claim_waiter(&record->waiters, waiter))
+            goro_list_append(&claimed, link);
+    }
+    for (struct goro_link *link = goro_list_first(&record->listeners); link;
+         link = goro_list_next(&record->listeners, link)) {
+        struct goro_listener *listener = container_of(link, struct goro_listener, link);
+        if (listener->events & events)
+            listener->notify(m, listener);
+    }
+    goro_unlock(m, &record->lock);
+    for (struct goro_link *link; (link = goro_list_pop(&claimed));)
+        goro_wake_later(m, goro_waiter_of(link)->goroutine, result);
+}
+
+void goro_poll_record_notify(struct goro_machine *m, struct goro_poll_record *record, unsigned events) {
+    goro_lock_outer(m, &record->lock);
+    announce(m, record, events, 0);
+}
+
+static void forget_registration(struct goro_poll_record *record) {
+    record->poller = NULL;
+    record->interest = record->remote_waits = 0;
+}
+
+void goro_poll_record_own(struct goro_machine *m, struct goro_poll_record *record) {
+    goro_lock_outer(m, &record->lock);
+    forget_registration(record);
+    store_relaxed(&record->owned, true);
+    store_relaxed(&record->irregular, false);
+    announce(m, record, GORO_READABLE | GORO_WRITABLE, 0);
+}
+
+void goro_poll_record_disown(struct goro_machine *m, struct goro_poll_record *record, int number) {
+    goro_lock_outer(m, &record->lock);
+    if (record->poller) // Closing would not do it while a duplicate is open.
+        goro_epoll_forget(goro_poller_descriptor(record->poller), number);
+    forget_registration(record);
+    store_relaxed(&record->owned, false);
+    add_relaxed(&record->closes, 1);
+    announce(m, record, GORO_READABLE | GORO_WRITABLE, -EBADF);
+}
+
+static bool has_waiters_or_listeners(struct goro_poll_record *record) {
+    return !goro_list_empty(&record->waiters) || !goro_list_empty(&record->listeners);
+}
+
+// A registration follows the goroutine that uses it. It stays while others wait, since they are counted in
+// its present share.
+static bool should_move(struct goro_machine *m, struct goro_poll_record *record) {
+    if (!m->processor || has_waiters_or_listeners(record))
+        return false;
+    if (record->poller == &m->processor->poller) {
+        record->remote_waits -= record->remote_waits > 0;
+        return false;
+    }
+    record->remote_waits += REMOTE_WAIT_WEIGHT;
+    if (record->remote_waits < MOVE_THRESHOLD)
+        return false;
+    record->remote_waits = 0;
+    return true;
+}
+
+static int register_for(struct goro_machine *m, struct goro_poll_record *record, int number,
+                        unsigned events) {
+    struct goro_poller *poller = record->poller;
+    if (!poller || should_move(m, record)) {
+        int error = goro_poller_choose(m, &poller);
+        if (error)
+            return error;
+    }
+    // Another library may have closed its descriptor and opened a new one, so that is registered every time.
+    bool known = poller == record->poller;
+    if (likely(known && record->owned && (record->interest & events) == events))
+        return 0;
+    events |= record->interest;
+    int error = goro_epoll_register(goro_poller_descriptor(poller), number, events, record, known);
+    if (error) // A move that fails leaves the old registration to serve.
+        return record->poller && record->owned && record->interest == events ? 0 : error;
+    if (record->poller && !known)
+        goro_epoll_forget(goro_poller_descriptor(record->poller), number);
+    record->poller = poller;
+    record->interest = (uint8_t)events;
+    return 0;
+}
+
+int goro_poll_record_prepare(struct goro_machine *m, struct goro_poll_record *record, int number,
+                             unsigned events, uint32_t edges, struct goro_poller **poller) {
+    if (goro_poll_record_edges(record, events) != edges)
+        return -EAGAIN;
+    int error = register_for(m, record, number, events);
+    if (error)
+        return error;
+    *poller = record->poller;
+    goro_poller_add_waiter(*poller);
+    return 0;
+}
+
+int goro_poll_record_listen(struct goro_machine *m, struct goro_poll_record *record, int number,
+                            uint32_t edges, struct goro_listener *listener) {
+    goro_lock_outer(m, &record->lock);
+    int error = goro_poll_record_prepare(m, record, number, listener->events, edges, &listener->poller);
+    if (!error)
+        goro_list_append(&record->listeners, &listener->link);
+    if (!error && listener->standing)
+        atomic_fetch_add(&listener->poller->waiters, GORO_STANDING_WAITER - 1);
+    goro_unlock(m, &record->lock);
+    return error;
+}
+
+void goro_poll_record_unlisten(struct goro_machine *m, struct goro_poll_record *record,
+                               struct goro_listener *listener) {
+    goro_lock_outer(m, &record->lock);
+    goro_list_remove(&record->listeners, &listener->link);
+    goro_unlock(m, &record->lock);
+    atomic_fetch_sub(&listener->poller->waiters, listener->standing ? GORO_STANDING_WAITER : 1);
+}
+
+void goro_poll_records_detach(struct goro_poller *poller) {
+    GORO_KEEP_ERRNO;
+    for (unsigned block = 0; block < BLOCKS; block++) {
+        struct goro_poll_record *records = load_acquire(&blocks[block]);
+        bool in_use = false;
+        for (size_t i = 0; records && i < block_length(block); i++) {
+            if (records[i].poller == poller)
+                forget_registration(&records[i]);
+            in_use |= records[i].owned || has_waiters_or_listeners(&records[i]);
+        }
+        if (records && !in_use) {
+            store_relaxed(&blocks[block], NULL);
+            munmap(records, block_length(block) * sizeof *records);
+        }
+    }
+}
