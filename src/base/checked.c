@@ -1,5 +1,5 @@
-// Failed assertions, and what the checked build adds: a record of the locks held, and delays that widen
-// races.
+// Failed assertions, and what the checked build adds: a record of the locks held, and delays that make races
+// likelier.
 #include "base/compiler.h"
 #include "base/print.h"
 #include "base/random.h"

@@ -37,10 +37,12 @@ void goro_random_delay(void);
 #define goro_assert(condition) \
     (likely(condition) ? (void)0 : goro_assertion_failed(#condition, __FILE__, __LINE__))
 
-// For one that would slow a fast path, or that needs the checked build's record of locks.
+// goro_assert is on in every build. This one is on only in the checked build, and is for a condition that
+// would slow a fast path or that needs that build's record of locks.
 #define goro_checked_assert(condition) (GORO_CHECKED ? goro_assert(condition) : (void)0)
 
-// Marks a window in which another thread may act. The checked build sometimes widens it.
+// Marks a window in which another thread may act. The checked build sometimes pauses here, so that tests meet
+// the race.
 #define goro_racy_point() (GORO_CHECKED ? goro_random_delay() : (void)0)
 
 static inline int64_t goro_min(int64_t a, int64_t b) {

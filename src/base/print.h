@@ -1,5 +1,5 @@
 // Output that takes no lock and allocates nothing, for signal handlers and for code that may run beside a
-// thread frozen inside stdio.
+// thread that was preempted inside stdio.
 #pragma once
 
 #include "base/compiler.h"

@@ -12,7 +12,8 @@ void goro_backoff(unsigned *step) {
     } else if (*step < PAUSING_STEPS + YIELDING_STEPS) {
         sched_yield();
     } else {
-        // Yielding does not help a holder of lower priority.
+        // The awaited thread may have a lower priority than this one, and then gets the CPU only if this
+        // sleeps.
         int saved = errno;
         nanosleep(&(struct timespec){.tv_nsec = SLEEP_NANOSECONDS}, NULL);
         errno = saved;

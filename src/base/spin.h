@@ -1,11 +1,13 @@
-// The internal lock. It is held briefly and never across a park, so it is released by a plain store, which
-// is also the holder's last access to it. A waiter backs off, then yields, then sleeps in short steps.
+// The plain spin lock, on which lock/lock.h builds. It is held briefly and never across a park, so it is
+// released by a plain store, which is also the holder's last access to it. A waiter backs off, then yields,
+// then sleeps in short steps.
 #pragma once
 
 #include "base/compiler.h"
 
-// The order in which a thread may take locks. Only those of the first rank nest among themselves, by their
-// owners' rules. The checked build enforces it, and that a lock is released by the thread that took it.
+// The order in which a thread may take locks. Only those of the first rank may be taken under one another, in
+// an order that the code of each object states. The checked build enforces it, and that a lock is released by
+// the thread that took it.
 enum goro_lock_rank {
     GORO_RANK_OBJECT = 1, // A channel's, a sync type's, a descriptor's or a timer wheel's.
     GORO_RANK_SCHEDULER,
@@ -44,8 +46,9 @@ GORO_INLINE void goro_pause(unsigned count) {
 // starts at 0.
 void goro_backoff(unsigned *step);
 
-// Whether spinning for another thread is worth it. It is not if that thread needs this CPU, so each failure
-// doubles the number of waits that go straight to sleep. Ready when zeroed.
+// How a thread's recent spins have gone. If the thread that it waits for needs the same CPU, spinning only
+// delays that one. So each spin that fails doubles the number of later waits that go straight to sleep. Ready
+// when zeroed.
 struct goro_spin_record {
     uint16_t to_skip, skip_length;
 };

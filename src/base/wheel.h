@@ -17,7 +17,7 @@ enum { GORO_WHEEL_TRAILS = 8, GORO_WHEEL_TRAIL_LENGTH = 16 };
 struct goro_wheel_entry {
     struct goro_link link;
     int64_t when;
-    const void *behind; // Likely an entry some way before it in its slot. Only ever prefetched.
+    const void *behind; // Likely an earlier entry of its slot. It may be stale, so it is only prefetched.
 };
 
 // Ready when zeroed.
@@ -25,7 +25,8 @@ struct goro_wheel {
     int64_t base;
     uint32_t used_levels;
     uint64_t used_slots[GORO_WHEEL_LEVELS];
-    // The latest arrivals. Slots share these, but neighbours do not.
+    // A trail lists the entries that were last inserted in a slot, from which a new entry takes its `behind`.
+    // To save memory, slots whose numbers are equal modulo GORO_WHEEL_TRAILS use the same trail.
     uint8_t trail_positions[GORO_WHEEL_TRAILS];
     const void *trails[GORO_WHEEL_TRAILS][GORO_WHEEL_TRAIL_LENGTH];
     struct goro_wheel_slot {

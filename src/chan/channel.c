@@ -114,7 +114,7 @@ void goro_channel_withdraw(struct goro_machine *m, struct goro_channel *channel,
     destroy_if_unused(m, channel);
 }
 
-// The holder of the only reference races with nobody.
+// If the count is 1, nobody else can change it, so the last release needs no atomic subtraction.
 GORO_INLINE bool was_last_reference(struct goro_channel *channel) {
     return load_acquire(&channel->references) == 1 ||
            atomic_fetch_sub_explicit(&channel->references, 1, memory_order_acq_rel) == 1;

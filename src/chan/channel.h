@@ -18,7 +18,8 @@ struct goro_channel {
     _Atomic(int) closed; // 0, or the negative error that it was closed with.
 
     char *buffer;
-    // Waiters that will come back to the channel to withdraw. They keep its memory alive.
+    // Waiters whose waits something else can end, and who will then come back to withdraw. They keep the
+    // channel's memory alive.
     uint32_t contested_waiters;
     bool abandoned;               // The last reference has gone.
     bool hides_length;            // A timer's: its one slot does not show in go_len and go_cap.
@@ -30,7 +31,7 @@ struct goro_channel {
     void *observer; // src/debug's.
 };
 
-// Every channel that hides its length is the start of one of these.
+// A timer's channel, which is any that has `hides_length`, is the start of one of these.
 struct goro_timed_channel {
     struct goro_channel channel;
     void (*catch_up)(struct goro_machine *m, struct goro_timed_channel *timed);

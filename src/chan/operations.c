@@ -1,7 +1,8 @@
 // Sends and receives.
 //
-// Each blocking form is the same logic compiled for its element size and for a private lock. It ends in a
-// tail call to the park, so that a woken goroutine returns straight into the user's code.
+// Each blocking form is the same logic compiled for its element size and for a lock that the P owns
+// (`is_private`; see lock/lock.h). It ends in a tail call to the park, so that a woken goroutine returns
+// straight into the user's code.
 #include "chan/transfer.h"
 #include "core/hooks.h"
 #include "dispatch/ready.h"
@@ -52,7 +53,8 @@ GORO_INLINE void unlock(struct goro_machine *m, struct goro_channel *channel, bo
         goro_unlock(m, &channel->lock);
 }
 
-// With `in_word`, the element is `word`, and no pointer to the caller's frame outlives a tail call.
+// With `in_word`, the element is `word`. A sender that must wait then keeps it in its record, since the tail
+// call to the park gives up this frame.
 GORO_INLINE int send_locked(struct goro_machine *m, struct goro_channel *channel, const void *element,
                             uint64_t word, bool in_word, size_t size, bool is_private) {
     struct goro_goroutine *woken = NULL;
@@ -89,9 +91,9 @@ GORO_INLINE int receive_locked(struct goro_machine *m, struct goro_channel *chan
     return goro_park(m);
 }
 
-// Between a plain thread and a goroutine, whoever queued at once would be handed one slot or element at a
-// time, from another core, and be back in the queue before the next. So with nothing else to run, it first
-// gives the other side a moment to work through the buffer.
+// A plain thread and a goroutine use a large channel from two cores, and the caller finds the buffer full or
+// empty (`blocking_count`). If it queued at once, it would be woken for one slot or element, and soon queue
+// again. So if it has nothing else to run, it first gives the other side a moment to work through the buffer.
 static GORO_NOINLINE void spin_before_queueing(struct goro_machine *m, struct goro_channel *channel,
                                                size_t blocking_count) {
     if (!load_relaxed(&channel->used_by_thread))

@@ -1,6 +1,6 @@
 // A select with sources, such as descriptors. Each stands in as a receive from the channel that arming it
 // gives. A source that is ready when armed closes that with -EPIPE. Any other close is only a hint, and the
-// select goes round again.
+// select starts over.
 #include "chan/select.h"
 #include "events/timer.h"
 
@@ -31,7 +31,8 @@ static void hold_channels(const go_case *cases, size_t count, bool hold) {
     }
 }
 
-// It may go round more than once, so it keeps every object alive from one round to the next.
+// It may select more than once, and a channel may have its last release in between, so it retains them all.
+// Each source is armed again before it is disarmed, which keeps that alive too.
 int goro_select_with_sources(go_case *cases, size_t count) {
     go_case few[count <= GORO_MAX_CASES_ON_STACK ? 2 * count : 1];
     go_case *memory =

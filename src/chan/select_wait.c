@@ -152,8 +152,9 @@ GORO_INLINE struct goro_choice choose_under_locks(struct goro_machine *m, go_cas
     return choice;
 }
 
-// Contexts only ever become ready. So if one other channel is not ready, and then none of them is, that held
-// at an instant, and a loop that polls a shared context writes nothing to it.
+// Many goroutines may poll one context with a default case, and would contend for its lock. But a context
+// that is not done now never was. So if the one other channel is not ready, and afterwards no context is
+// done, nothing was ready at the first look, and no lock is needed.
 static bool is_surely_not_ready(const go_case *cases, size_t count) {
     const go_case *other = NULL;
     for (size_t i = 0; i < count; i++) {
@@ -171,7 +172,7 @@ static bool is_surely_not_ready(const go_case *cases, size_t count) {
     return true;
 }
 
-// A checker comes this way too, which keeps its hooks out of the usual one.
+// Under a sanitizer or Valgrind every select comes this way, so that the usual path needs no hooks.
 static GORO_NOINLINE struct goro_choice choose_among_many(struct goro_machine *m, go_case *cases,
                                                           size_t count, struct fallback fallback) {
     goro_leave(m);
@@ -181,7 +182,8 @@ static GORO_NOINLINE struct goro_choice choose_among_many(struct goro_machine *m
     return choice;
 }
 
-// Each return between the park and the user's code is mispredicted, so the usual wait is all in this frame.
+// After a switch the CPU mispredicts each return between the park and the user's code. So the usual wait is
+// all inlined into this one frame.
 int goro_select_slowly(struct goro_machine *m, go_case *cases, size_t count, int *outcome) {
     struct fallback fallback = find_fallback(cases, count);
     struct goro_choice choice = {fallback.index, GORO_WOULD_BLOCK};

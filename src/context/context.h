@@ -1,11 +1,12 @@
-// A context, as the waits that it can end see it. tree.c describes the tree.
+// A context, as the waits that it can end see it. context/tree.c describes the tree.
 #pragma once
 
 #include "chan/channel.h"
 #include "core/hooks.h"
 #include "sched/enter.h"
 
-// Some of one context's children. Any context has one family, and a busy parent has one for each P.
+// Some of one context's children. Any context has one family, and one that several Ps derive from has one for
+// each.
 struct goro_family {
     struct goro_lock lock;
     struct goro_list to_cancel; // The members that a cancellation has yet to finish with.

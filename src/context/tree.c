@@ -1,7 +1,7 @@
 // The tree of contexts. Nothing here recurses, and no two of its locks are ever held at once.
-//
-// Families. A child belongs to one of its parent's families from birth to its last release. A parent that
-// several Ps derive from gets a family for each, so a child's whole life writes to nothing that they share.
+// Families. A family is a set of children with a lock of its own. A child belongs to one of its parent's
+// families from birth to its last release. A parent that several Ps derive from gets a family for each, so a
+// child's whole life writes to nothing that they share.
 //
 // Lifetime. `references` counts users, and children are counted only in their families. When the last user
 // goes, the context is orphaned: each family that has members takes a reference, until it has none. So a
@@ -13,7 +13,7 @@
 // waiting, and an empty list means that there is nothing left to do below.
 //
 // A tree can be any size, so long walks go in batches. Between two, a walk has only holds or a reference, and
-// can be preempted. A deadline fires on the scheduler, which makes one batch and leaves the rest to a
+// can be preempted. A deadline fires on a thread's own stack, which does one batch and leaves the rest to a
 // goroutine.
 #include "context/tree.h"
 
@@ -33,7 +33,8 @@ enum {
     TABLE_SIZE = GORO_POOL_MAX_SIZE / sizeof(void *),
 };
 
-// By goro_bias.user. An entry is stored once, with release, under the lock of the context's first family.
+// Each P's family, indexed by goro_bias.user. An entry is stored once, with release, under the lock of the
+// context's first family.
 struct goro_family_table {
     _Atomic(struct goro_family *) of_user[TABLE_SIZE];
 };
@@ -70,8 +71,8 @@ struct go_ctx *goro_context_create(struct goro_machine *m, size_t size) {
     return ctx;
 }
 
-// The caller has a reference, or holds the lock of its family or of the timer wheel, through which its end
-// must pass.
+// Keeps the context's memory. It cannot end meanwhile, because the caller has a reference, or holds a lock
+// that ending it takes: its family's or the timer wheel's.
 static void add_hold(struct go_ctx *ctx) {
     atomic_fetch_add_explicit(&ctx->holds, 1, memory_order_relaxed);
 }
@@ -153,14 +154,14 @@ static GORO_COLD void allow_preemption(struct goro_machine *m) {
     goro_enter();
 }
 
-// Makes the remaining batches, and drops the hold on `root`.
+// Does the remaining batches, and drops the hold on `root`.
 static void finish_cancelling(struct goro_machine *m, struct go_ctx *root, struct go_ctx *at) {
     while (unlikely(at = cancel_one_batch(m, root, at)))
         allow_preemption(m);
     drop_hold(m, root);
 }
 
-// Whoever sees it done may make the last release while this is still at work.
+// Whoever sees it done may make the last release while this is still at work, hence the hold.
 void goro_context_cancel(struct goro_machine *m, struct go_ctx *ctx, int error) {
     add_hold(ctx);
     close_one(m, ctx, error);

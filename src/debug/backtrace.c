@@ -59,7 +59,8 @@ static _Unwind_Reason_Code visit_frame(struct _Unwind_Context *frame, void *argu
     } else if (is_root(address)) {
         backtrace->complete = true;
         if (backtrace->depth)
-            backtrace->calls[--backtrace->depth] = (struct goro_backtrace_call){0}; // What the root calls.
+            backtrace->calls[--backtrace->depth] =
+                (struct goro_backtrace_call){0}; // Drop the runtime's entry function.
         return _URC_END_OF_STACK;
     } else if (walk->origin == AT_ONCE) {
         add_call(backtrace, interrupted ? address : address - 1);
@@ -98,7 +99,8 @@ void goro_backtrace_suspended(struct goro_backtrace *backtrace, const void *cont
                          &(struct walk){.backtrace = backtrace, .origin = AFTER_INSPECTION});
 }
 
-// Makes the registers those of the caller, for a call that went astray before it could make a frame.
+// A call through a bad pointer faults at an address that the unwinder knows nothing of. This makes the
+// registers those of the caller.
 static void undo_call(void *argument) {
     mcontext_t *registers = argument;
 #if defined(__x86_64__)

@@ -1,4 +1,4 @@
-// Dumps, leak checks and last words.
+// Dumps, leak checks, and the stacks in the report of a fatal failure.
 //
 // The caller takes the snapshot, which needs no libc lock. Finding names needs several, and a large stack, so
 // a thread of its own, the formatter, writes the text. The holder of such a lock may never let go: it may be
@@ -169,7 +169,8 @@ void goro_hook_last_words(bool all, void *signal_context) {
     else
         start_formatter(dump);
     print(dump, wait_for_formatter(dump), STDERR_FILENO);
-    if (!signal_context) // The signal may have struck while this thread was making another.
+    if (!signal_context) // It waits for pthread_create calls, and a signal may have interrupted this thread's
+                         // own.
         goro_memory_before_exit();
     goro_races_ignore_end();
 }

@@ -1,7 +1,7 @@
 // Turns the observers on, and follows each goroutine through its life for the sanitizers and Valgrind.
 //
-// Every tool is told of a switch before it is made, since the switch itself is what leaves the runtime. Only
-// the runtime's own frames run in between.
+// Each of them is told of a switch before it is made, since the switch itself is what leaves the runtime.
+// Only the runtime's own frames run in between.
 #include "core/hooks.h"
 
 #include "core/scheduler.h"

@@ -118,7 +118,8 @@ static void await_wipes(void) {
         goro_backoff(&step);
 }
 
-// What has returned on the stack of the goroutine that exits is where a leaked pointer most often lies.
+// The goroutine that calls exit often has a stale copy of a leaked pointer in a frame that has returned,
+// which would hide the leak. So only its live frames are scanned.
 static void before_leak_check(void) {
     if (goro_on_goroutine()) {
         scan_from(goro_own_shadow(), __builtin_frame_address(0));
@@ -205,7 +206,8 @@ void goro_memory_will_end(void) {
 
 void goro_memory_end(struct goro_shadow *shadow) {
     struct goro_stack *stack = shadow->stack;
-    // Its record no longer leads here, so waiting out the walk is enough.
+    // before_leak_check may be reading this shadow. No new reader can find it, so it is enough to wait for
+    // that one.
     goro_spin_lock(&ending, GORO_RANK_LAST);
     goro_spin_unlock(&ending);
     if (shadow->fake_stack)

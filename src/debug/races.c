@@ -159,7 +159,8 @@ void goro_races_switch(struct goro_machine *m, struct goro_goroutine *next) {
         start_goroutine(next, shadow);
     else
         tsan_switch_to_fiber(shadow ? shadow->fiber : thread.own_fiber, WITHOUT_EDGE);
-    // goro.h may make errno atomic. This replaces the edge that would come from its last writer.
+    // goro.h may make errno atomic, and then a goroutine that reads it would be ordered after the last one on
+    // this thread that wrote it. This store makes the goroutine itself the last writer.
     if (shadow)
         tsan_store(m->errno_location, next->saved_errno, __ATOMIC_RELEASE);
 }

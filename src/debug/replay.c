@@ -47,10 +47,9 @@ enum { DRAW_RATES = 4, CALLS_PER_POLL = 64, LONGEST_ODDS = 4096 };
 static struct goro_scheduler *const scheduler = &goro_scheduler;
 static struct goro_processor *const only = &goro_processors[0];
 
-// The holder's of the P.
+// Only the P's holder writes these.
 static uint64_t generator;
-static uint32_t
-    calls_per_draw; // One call in this many draws. Some bugs need many switches, and some need few.
+static uint32_t calls_per_draw; // Drawn from the seed, since some bugs need many switches and some need few.
 
 static _Atomic(uint64_t) calls;
 static _Atomic(int) threads_kept; // By goroutines that gave way in a call that cannot move them.
@@ -114,7 +113,8 @@ static bool others_can_run(struct goro_processor *p) {
            (goro_poller_has_waiters(&p->poller) && load_relaxed(&calls) % CALLS_PER_POLL == 0);
 }
 
-// The more threads are kept, the less likely the next, so they stay few and yet a loop that polls gives way.
+// Giving way in a call that cannot move the goroutine costs a thread until it resumes. The more threads are
+// kept so, the less likely the next. They stay few, and yet a loop that polls gives way in the end.
 static bool give_way_in_place(struct goro_machine *m) {
     int64_t kept = load_relaxed(&threads_kept);
     if (!one_in(goro_min(1 + kept * kept * kept / 8, LONGEST_ODDS)))
@@ -133,7 +133,8 @@ bool goro_hook_give_way(struct goro_machine *m, bool can_block) {
         store_relaxed(&plain_thread_seen_at, goro_clock());
     if (!may_draw(m) || !m->current)
         return false;
-    // Under a pthread lock, the next goroutine might block on it, unseen. At the cap, no thread would come.
+    // It does not give way under a pthread lock, on which the next goroutine might block its thread. Nor does
+    // it keep a thread near the cap, where the P might get no other.
     bool keeps_thread = !can_block || m->pins;
     if (m->pins > (m->thread_locks > 0) ||
         (keeps_thread && load_relaxed(&threads_kept) >= scheduler->machine_limit / 2))
@@ -262,7 +263,8 @@ static bool might_hang(struct goro_processor *p, int64_t now) {
            cpu_time - sighting.cpu_time > COMPUTING_TIMEOUT;
 }
 
-// The P could not jump when it went idle. What kept it from that may end without waking it.
+// The P went idle without jumping the clock to the next timer, because something outside might still act,
+// such as a plain thread. That may end without waking the P, so the monitor keeps checking.
 static bool leave_idle_alone(struct goro_processor *p, int64_t now, int64_t *deadline) {
     bool has_thread = load_relaxed(&p->machine) != NULL, has_timers = goro_virtual_next_timer() < HORIZON;
     if (has_timers && !has_thread)

@@ -37,7 +37,8 @@ void goro_service_stop(struct goro_service *service) {
     goro_count_passive_threads(-1);
 }
 
-// A shutdown that gives up starts what it has not stopped, and one that comes first stops what never started.
+// The two hooks need not alternate. A go_shutdown that gives up restarts the runtime without having stopped
+// the services, and one in a program that never started it stops them all the same.
 static bool started;
 
 void goro_hook_started(void) {

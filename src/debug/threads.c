@@ -216,7 +216,8 @@ void goro_inquire(struct goro_buffer *inquiries, bool last) {
                 progress_at = goro_clock();
             }
         }
-        // Each wake-up of this thread may cut short another's turn before its tick.
+        // Each wake-up of this thread may take the CPU from one whose alarm needs a tick to go off, so the
+        // pauses grow.
         struct timespec pause = {.tv_nsec = goro_max(GORO_MILLISECOND, goro_min(waited / 4, LONGEST_PAUSE))};
         if (open)
             nanosleep(&pause, NULL);

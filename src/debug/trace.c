@@ -137,7 +137,7 @@ static struct batch *take_batch(bool last) {
     return full;
 }
 
-// A pipe gets the closing bracket only once, so its trace is whole only if the process has its last word.
+// A pipe gets the closing bracket only once, so its trace is whole only if the writer gets to finish.
 static int write_events(struct goro_buffer *text, bool last) {
     off_t start = lseek(descriptor, 0, SEEK_CUR);
     if (start >= 0 || last)

@@ -51,7 +51,8 @@ void goro_virtual_freeze(void) {
     }
 }
 
-// The scheduler and the monitor read it at times of their own, which must leave no mark.
+// The scheduler and the monitor read the clock at moments that real time decides. Their readings must not
+// tick it, or the run would not repeat.
 int64_t goro_hook_now(void) {
     struct goro_machine *m = goro_machine();
     if (!m || m->current)

@@ -10,8 +10,9 @@
 // and its pages cost nothing until they are used.
 enum { FIRST_BLOCK = 1024, BLOCKS = 22 };
 
-// A wait on another P adds REMOTE_WAIT_WEIGHT and one at home takes 1 away. At the limit the registration
-// moves, which costs two system calls.
+// A descriptor's goroutine may move to another P than the one that polls for it. Each wait there adds
+// REMOTE_WAIT_WEIGHT to `remote_waits`, and each on the polling P takes 1 away. Moving the registration costs
+// two system calls, so that is done only at the threshold.
 enum { REMOTE_WAIT_WEIGHT = 2, MOVE_THRESHOLD = 6 };
 
 static _Atomic(struct goro_poll_record *) blocks[BLOCKS];
@@ -89,7 +90,7 @@ void goro_poll_record_own(struct goro_machine *m, struct goro_poll_record *recor
 
 void goro_poll_record_disown(struct goro_machine *m, struct goro_poll_record *record, int number) {
     goro_lock_outer(m, &record->lock);
-    if (record->poller) // Closing would not do it while a duplicate is open.
+    if (record->poller) // The kernel would keep the registration while a duplicate of the descriptor is open.
         goro_epoll_forget(goro_poller_descriptor(record->poller), number);
     forget_registration(record);
     store_relaxed(&record->owned, false);
@@ -102,7 +103,7 @@ static bool has_waiters_or_listeners(struct goro_poll_record *record) {
 }
 
 // A registration follows the goroutine that uses it. It stays while others wait, since they are counted in
-// its present share.
+// its present poller.
 static bool should_move(struct goro_machine *m, struct goro_poll_record *record) {
     if (!m->processor || has_waiters_or_listeners(record))
         return false;
@@ -125,7 +126,8 @@ static int register_for(struct goro_machine *m, struct goro_poll_record *record,
         if (error)
             return error;
     }
-    // Another library may have closed its descriptor and opened a new one, so that is registered every time.
+    // A number that no go_fd owns may have been closed and opened again since the last wait, so it is
+    // registered every time.
     bool known = poller == record->poller;
     if (likely(known && record->owned && (record->interest & events) == events))
         return 0;

@@ -1,5 +1,5 @@
-// A poll record is what the poller knows of one descriptor number: who waits for it, and how many edges it
-// has had.
+// A poll record is what the poller knows of one descriptor number: who waits for it, and how many edges
+// (changes to ready) it has had.
 //
 // To wait without losing an edge: read the count of edges; make the system call; if that would block, call
 // goro_poll_record_prepare with the count, which refuses if an edge has come since.
@@ -16,20 +16,20 @@ struct goro_poll_record {
     GORO_OWN_LINE struct goro_lock lock; // An outer lock. It guards every write below.
     struct goro_list waiters;            // Each one's `data` points to the `unsigned` events that it wants.
     struct goro_list listeners;
-    struct goro_poller *poller; // The share that it is registered with, or NULL.
+    struct goro_poller *poller; // The one that it is registered with, or NULL.
     _Atomic(uint32_t) read_edges, write_edges;
     _Atomic(uint32_t) closes; // How often it has been disowned. Published by the edge of each.
     _Atomic(bool) irregular;  // It has had GORO_IRREGULAR. Published by the edge that brought it.
     _Atomic(bool) owned;      // A go_fd has the number, so it cannot be closed behind the poller's back.
     uint8_t interest;         // The events that it is registered for.
-    uint8_t remote_waits;     // Rises while its waits begin on other Ps than the share's.
+    uint8_t remote_waits;     // Rises while its waits begin on other Ps than the poller's.
 };
 
-// Hears of edges without parking.
+// A callback for edges, in place of a parked waiter. Selects and signals use one.
 struct goro_listener {
     struct goro_link link;
     unsigned events;
-    bool standing;                                                          // No call waits behind it.
+    bool standing; // It stays while no call waits; see GORO_STANDING_WAITER.
     void (*notify)(struct goro_machine *m, struct goro_listener *listener); // Under the poll record's lock.
     struct goro_poller *poller;
 };
@@ -53,8 +53,8 @@ void goro_poll_record_notify(struct goro_machine *m, struct goro_poll_record *re
 void goro_poll_record_own(struct goro_machine *m, struct goro_poll_record *record);
 void goro_poll_record_disown(struct goro_machine *m, struct goro_poll_record *record, int number);
 
-// Under the poll record's lock, in a running runtime: makes sure that the next edge of `events` is heard, and
-// counts a waiter in `*poller`. 0; -EAGAIN if the count of edges is no longer `edges`; or the kernel's
+// Under the poll record's lock, in a running runtime: makes sure that the next edge of `events` is reported,
+// and counts a waiter in `*poller`. 0; -EAGAIN if the count of edges is no longer `edges`; or the kernel's
 // refusal. The caller joins `waiters` before it unlocks, and calls goro_poller_remove_waiter after the wait.
 int goro_poll_record_prepare(struct goro_machine *m, struct goro_poll_record *record, int number,
                              unsigned events, uint32_t edges, struct goro_poller **poller);

@@ -43,7 +43,8 @@ void goro_poller_close(struct goro_poller *poller) {
     int queue = atomic_exchange(&poller->descriptor_plus_one, 0) - 1;
     if (queue >= 0)
         goro_epoll_close(queue);
-    // goro_outside's comes up in every shutdown, so the table is freed even if no share was ever opened.
+    // Poll records may exist though no poller was ever opened. Every shutdown passes goro_outside's here, so
+    // that call frees them.
     if (queue >= 0 || poller == &goro_outside.poller)
         goro_poll_records_detach(poller);
 }

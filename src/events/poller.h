@@ -1,12 +1,13 @@
-// The poller, as the scheduler sees it. Each P has a share of its own (struct goro_poller), so Ps meet on no
-// lock. A P polls its share when its queue is empty and between rounds, and sleeps on its descriptor when
-// idle. Thieves and the monitor poll the share of a P that is stuck, and the monitor those that have no
-// thread, goro_outside's among them.
+// Waiting for descriptors, as the scheduler sees it. Each P has a poller of its own (struct goro_poller), so
+// Ps meet on no lock. A P polls it between rounds, and sleeps on its descriptor when idle. Thieves and the
+// monitor poll for a P that is in a long turn, and the monitor for those that have no thread, goro_outside
+// among them.
 #pragma once
 
 #include "core/processor.h"
 
-// A standing listener, such as that for signals, is no call under way. It counts this much among the waiters.
+// A standing listener, such as that for signals, rules out a deadlock as any waiter does, but must not hold
+// up go_shutdown. So it adds this much to `waiters`, where the low bits count the calls that wait.
 #define GORO_STANDING_WAITER (1L << 40)
 
 // Whether a call waits for one of its descriptors. While one does, the runtime cannot shut down.
@@ -18,12 +19,13 @@ GORO_INLINE void goro_poller_add_waiter(struct goro_poller *poller) {
     atomic_fetch_add_explicit(&poller->waiters, 1, memory_order_relaxed);
 }
 
-// The waiter calls this itself once it runs again, so it never looks asleep with nothing to wait for.
+// The waiter calls this itself once it runs again. If its waker did, there would be a moment with no waiter
+// and nothing runnable, which looks like a deadlock.
 GORO_INLINE void goro_poller_remove_waiter(struct goro_poller *poller) {
     atomic_fetch_sub_explicit(&poller->waiters, 1, memory_order_relaxed);
 }
 
-// The share for a new registration: the caller's own, opened if need be; or, out of descriptors, any that is
+// The poller for a new registration: the caller's own, opened if need be; or, out of descriptors, any that is
 // open. 0 or a negative error. Called inside a running runtime.
 int goro_poller_choose(struct goro_machine *m, struct goro_poller **chosen);
 

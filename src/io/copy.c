@@ -1,6 +1,7 @@
 // go_copy starts with a buffer, which is all that small or idle traffic needs. A read that fills the buffer
-// shows bulk, and until the source goes idle bytes go from descriptor to pipe to socket without entering the
-// process. The pipe is never kept while the source is idle: the kernel rations each user's large pipes.
+// suggests a bulk transfer, and from then until the source goes idle bytes go from descriptor to pipe to
+// socket without entering the process. The pipe is never kept while the source is idle: the kernel rations
+// each user's large pipes.
 #include "io/operation.h"
 #include "io/system.h"
 
@@ -19,7 +20,8 @@ struct relay {
     size_t held; // Bytes in the pipe.
 };
 
-// A result of 0 hands over to ordinary reads, which wait, know what an end means and pass urgent data.
+// Splices from the source into the pipe. Where that moves nothing it gives 0, and ordinary reads take over:
+// only they can wait, tell a clean end from a reset, and get past urgent data.
 static ssize_t attempt_fill(struct goro_operation *operation, void *argument) {
     struct relay *relay = argument;
     go_fd *from = operation->fd;

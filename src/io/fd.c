@@ -28,7 +28,7 @@ int goro_fd_new(go_fd **out, int number, struct goro_fd_traits traits) {
     if (fd) {
         *fd = (go_fd){.record = record, .number = number, .traits = traits, .holds = 1, .references = 1};
         goro_poll_record_own(m, record);
-        // By its first wait there may be no descriptor left to open a share with.
+        // By its first wait there may be no descriptor left to open a poller with.
         if (traits.kind != GORO_FD_FILE)
             goro_poller_choose(m, &(struct goro_poller *){NULL});
     }
@@ -130,7 +130,8 @@ int goro_fd_end_use(go_fd *fd) {
     return goro_close(number);
 }
 
-// Sends the calls of one side back to look at the handle again. The caller holds the lock.
+// The handle has closed, or a deadline has moved. Claims the calls that queue for one side, so that they look
+// again, and returns `direction` if a call has the side. The caller holds the lock.
 static unsigned interrupt_side(go_fd *fd, unsigned direction, struct goro_list *claimed) {
     struct goro_side *side = goro_fd_side(fd, direction);
     goro_claim_all(&side->queue, claimed);
@@ -160,7 +161,8 @@ int go_fd_close(go_fd *fd) {
     goro_poll_record_disown(m, fd->record, fd->number);
     goro_leave(m);
 
-    // The caller may bind the same port next, so see out the system calls that are about to return.
+    // The caller may bind the same port next, so the descriptor must be closed on return. Wait for other
+    // threads' system calls on it, unless those can block.
     for (unsigned step = 0; !fd->traits.calls_block && load_acquire(&fd->uses) != (GORO_FD_CLOSED | 1);)
         goro_backoff(&step);
     error = goro_fd_end_use(fd);

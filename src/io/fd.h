@@ -32,14 +32,14 @@ struct goro_fd_traits {
     bool tuned;       // The library made it, and chooses its options. Connections inherit a listener's.
 };
 
-// The reading or the writing half.
+// The reading or the writing half. One call at a time has it.
 struct goro_side {
     // Under the handle's lock.
-    struct goro_list queue; // Calls that wait for their turn.
+    struct goro_list queue; // Calls that wait to have it.
     _Atomic(go_time) deadline;
     bool taken;
 
-    // Written by the call whose turn it is.
+    // Written by the call that has it.
     bool drained;      // The last attempt took all there was.
     uint32_t edges;    // The poll record's count before that attempt.
     _Atomic(int) kept; // Why the last call was cut short: an error, GORO_KEPT_END or 0.

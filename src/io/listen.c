@@ -83,7 +83,8 @@ static ssize_t attempt_accept(struct goro_operation *operation, void *argument) 
     peer->length = sizeof peer->storage;
     int number = goro_system(accept4(listener->number, (struct sockaddr *)&peer->storage, &peer->length,
                                      SOCK_NONBLOCK | SOCK_CLOEXEC));
-    // The kernel finds a number before it looks for a connection.
+    // The kernel allocates a descriptor before it looks for a connection, so it reports a shortage even when
+    // none is pending. The call should then go on waiting.
     return is_shortage(number) && goro_ready_now(listener->number, POLLIN) == 0 ? -EAGAIN : number;
 }
 

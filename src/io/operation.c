@@ -8,7 +8,7 @@
 
 #include <goro/goroutine.h>
 
-// A peer that is always ready gets this many system calls before other goroutines have a turn. Each
+// A goroutine whose peer is always ready never has to park, so it yields after this many system calls. Each
 // STREAK_BYTES moved counts as one more, which also keeps a bulk sender from running far ahead of its reader.
 enum { STREAK_LIMIT = 32, STREAK_BYTES = 4 << 10 };
 
@@ -41,7 +41,8 @@ void goro_wait_target_end(struct goro_wait_target *target) {
         goro_done_release(target->done);
 }
 
-// Releases the handle's lock and leaves the runtime. 0 with the turn, or an error, or -EAGAIN to try again.
+// Releases the handle's lock and leaves the runtime. 0 with the side taken, or an error, or -EAGAIN to try
+// again.
 static GORO_COLD int await_side(struct goro_machine *m, struct goro_operation *operation) {
     struct goro_side *side = side_of(operation);
     int error = goro_operation_interruption(operation);
@@ -184,7 +185,8 @@ int goro_attempt_begin(struct goro_operation *operation) {
         return error;
     if (operation->target.events == GORO_WRITABLE) {
         goro_race_release(&goro_written_bytes);
-        // The kernel's lock on the socket orders this before an error is taken.
+        // A reader that sees the end of the stream must learn that this write may have taken the error. The
+        // kernel's lock on the socket orders this store before that.
         add_relaxed(&fd->write_phase, 1);
     }
     operation->drained = false;
@@ -216,7 +218,7 @@ void goro_operation_pause(struct goro_operation *operation, go_duration duration
 }
 
 void goro_operation_keep(struct goro_operation *operation, int cause) {
-    if (!operation->expired) // The deadline speaks for itself until it is moved.
+    if (!operation->expired) // An expired deadline fails the next call anyway, unless it is moved.
         store_relaxed(&side_of(operation)->kept, cause ? cause : GORO_KEPT_END);
 }
 

@@ -1,5 +1,5 @@
-// One call on one side of a go_fd: take the turn, repeat a system call until it no longer has to wait, and
-// pass the turn on. Deadlines, contexts, closing and fairness are dealt with here and nowhere else.
+// One call on one side of a go_fd: take the side, repeat a system call until it no longer has to wait, and
+// pass the side on. Deadlines, contexts, closing and fairness are dealt with here and nowhere else.
 #pragma once
 
 #include "context/context.h"
@@ -29,8 +29,8 @@ extern GORO_HIDDEN const char goro_written_bytes;
 // A system call on `operation->fd->number`, outside the runtime. -EAGAIN asks to wait for an edge.
 typedef ssize_t goro_attempt(struct goro_operation *operation, void *argument);
 
-// Waits for the turn. 0, after which the caller must end the operation; a negative error, which may be the
-// one that the last call kept; or GORO_KEPT_END.
+// Waits until it has the side. 0, after which the caller must end the operation; a negative error, which may
+// be the one that the last call kept; or GORO_KEPT_END.
 int goro_operation_begin(struct goro_operation *operation, go_fd *fd, unsigned direction,
                          struct goro_channel *done);
 void goro_operation_end(struct goro_operation *operation);
@@ -42,8 +42,8 @@ int goro_operation_interruption(struct goro_operation *operation);
 int goro_attempt_begin(struct goro_operation *operation);
 void goro_attempt_end(struct goro_operation *operation, ssize_t result);
 
-// The first result of `attempt` other than -EAGAIN, or what ended the wait. It is inline because the
-// processor mispredicts the return from each function that a system call was made under.
+// The first result of `attempt` other than -EAGAIN, or what ended the wait. It is inline because, after a
+// system call, the CPU mispredicts the return from each function that was under way.
 GORO_INLINE ssize_t goro_operation_perform(struct goro_operation *operation, goro_attempt *attempt,
                                            void *argument) {
     ssize_t result;
@@ -68,7 +68,8 @@ GORO_INLINE ssize_t goro_operate(go_fd *fd, unsigned direction, struct goro_chan
     return result;
 }
 
-// Sleeps, for want of something that brings no edge. The deadline and the context cut it short.
+// Sleeps before another attempt, when what is lacking will bring no edge: a free descriptor number, for one.
+// The deadline and the context cut it short.
 void goro_operation_pause(struct goro_operation *operation, go_duration duration);
 
 // Keeps `cause`, a negative error or 0 for the end of the stream, for the next call.

@@ -33,7 +33,7 @@ int go_poll(go_ctx *ctx, int raw_fd, int events) {
             result = -ENOMEM;
     }
     goro_wait_target_end(&target);
-    if (result > 0) // A descriptor that is always ready must not keep the P.
+    if (result > 0) // A loop on a descriptor that is always ready must yield when its slice ends.
         goro_leave(goro_enter_blocking());
     return result;
 }
@@ -44,7 +44,8 @@ struct armed {
     struct goro_listener listener;
 };
 
-// An edge is only a hint, which the select confirms by arming again; -EPIPE tells it that there is no doubt.
+// An edge is only a hint, so this closes the channel with -EAGAIN, and the select arms again to check. Only
+// `arm`, which has asked poll(2), closes it with -EPIPE.
 static void close_as_hint(struct goro_machine *m, struct goro_listener *listener) {
     goro_channel_close(m, &container_of(listener, struct armed, listener)->channel, -EAGAIN);
 }

@@ -54,7 +54,7 @@ static void handle(int signo, siginfo_t *info, void *context) {
     atomic_fetch_sub(&running_handlers, 1);
 }
 
-// Each write to an eventfd is an edge, so it is never read.
+// The eventfd need never be read, since each write brings an edge whatever its count.
 static void deliver(struct goro_machine *m, struct goro_listener *listener) {
     (void)listener;
     goro_lock_outer(m, &lock);

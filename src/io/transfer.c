@@ -32,7 +32,8 @@ static size_t at_most(size_t size, size_t limit) {
     return size < limit ? size : limit;
 }
 
-// A blocking descriptor's flags belong to other processes too, so ask before each call that would wait.
+// Other processes may use a blocking descriptor's flags, so O_NONBLOCK cannot be set. Instead poll(2) is
+// asked before each call.
 static bool would_block(go_fd *fd, int events) {
     return fd->traits.blocking && fd->traits.kind != GORO_FD_FILE && goro_ready_now(fd->number, events) == 0;
 }
@@ -76,7 +77,8 @@ GORO_INLINE ssize_t receive_tcp(struct goro_operation *operation, void *buffer, 
                         : goro_system(recv(fd->number, buffer, size, MSG_DONTWAIT));
     if (count > 0) {
         fd->filled = (size_t)count == size;
-        // Whatever comes later brings an edge, unless that edge has been and gone.
+        // Later data brings an edge, so the next read may wait for one. After a hang-up, an error or urgent
+        // data, more may be there to read with no edge to come.
         operation->drained = (!fd->filled || left == 0) && !load_relaxed(&fd->record->irregular);
     } else if (count == -EAGAIN && fd->filled && !fd->counts_input && fd->traits.tuned) {
         goro_socket_set(fd->number, IPPROTO_TCP, TCP_INQ, 1);
@@ -104,7 +106,7 @@ static inline ssize_t attempt_read(struct goro_operation *operation, void *argum
 
 ssize_t goro_read(go_fd *fd, struct goro_channel *done, void *buffer, size_t size) {
     if (unlikely(size == 0) && fd && fd->traits.kind == GORO_FD_TCP)
-        return goro_read_rest(fd, done, buffer, 0, 0); // It must not wait for an edge.
+        return goro_read_rest(fd, done, buffer, 0, 0); // Reading nothing must not wait for data.
     return goro_operate(fd, GORO_READABLE, done, attempt_read, &(struct input){buffer, size, NULL});
 }
 
@@ -173,7 +175,7 @@ static ssize_t attempt_write(struct goro_operation *operation, void *argument) {
         ssize_t count =
             goro_system(sendto(fd->number, output.buffer, output.size, MSG_DONTWAIT | MSG_NOSIGNAL,
                                to ? (const struct sockaddr *)&to->storage : NULL, to ? to->length : 0));
-        // Room at a receiver that it is not connected to brings no edge.
+        // An unconnected Unix socket gets no edge when its receiver has room again, so it must retry.
         return count == -EAGAIN && to && to->storage.ss_family == AF_UNIX ? -EWOULDPAUSE : count;
     }
     if (would_block(fd, POLLOUT))

@@ -4,7 +4,7 @@
 //
 // The taker sets the goroutine's `check_guard`, issues a process-wide barrier, and takes the guard only if
 // `context` is still set. A resumer clears `context` and then reads `check_guard`. So one of the two sees the
-// other. The flag is cleared only under goro_stack_lock, and outlives reuse of the record.
+// other. The flag is cleared only under goro_stack_lock, so it stays set if the record is reused meanwhile.
 // debug/snapshot.c uses the same protocol to keep a goroutine suspended.
 #include "base/print.h"
 #include "core/scheduler.h"

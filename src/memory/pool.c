@@ -8,7 +8,7 @@
 
 #define SLAB_SIZE ((size_t)2 << 20)
 
-// Fewer free bytes than this in a class are not worth a wake-up.
+// The caretaker is woken to give memory back only once a class has this many free bytes.
 #define SURPLUS_SIZE (SLAB_SIZE / 2)
 
 enum { LOOK_AHEAD = GORO_CHECKED ? 1 : 10 };
@@ -16,10 +16,11 @@ enum { LOOK_AHEAD = GORO_CHECKED ? 1 : 10 };
 struct slab {
     GORO_OWN_LINE struct slab *next;
     _Atomic(size_t) carved; // Blocks cut from it so far.
-    size_t found_free;      // The trimmer's count.
-    bool emptying;
+    size_t found_free;      // Its blocks that collect_free_blocks has met.
+    bool emptying;          // All its blocks are free, and its pages are about to be given back.
 };
 
+// The free blocks of one class that are in no P's cache.
 static struct store {
     GORO_OWN_LINE struct goro_spin lock;
     _Atomic(struct slab *) slabs;
@@ -109,7 +110,8 @@ static void give(size_t size_class, void *block) {
     goro_pool_cache_push(loose, block);
 }
 
-// A batch may go to another core, or lie long enough to leave the cache.
+// A batch in the store may go to another core, or lie long enough to leave the cache. So each block gets the
+// address of one further on, for its taker to prefetch.
 static void point_ahead(void **batch) {
     void **ahead = batch;
     for (int i = 0; i < LOOK_AHEAD; i++)
@@ -144,7 +146,8 @@ void goro_pool_put_slowly(struct goro_machine *m, size_t size_class, void *block
         goro_spin_unlock(&store->lock);
         return;
     }
-    // Keeping one full batch in hand means that no pattern of use reaches the store twice in a row.
+    // The cache is full. If it gave all its blocks to the store, the next take would fetch them back. So it
+    // keeps this batch, and gives up the one before.
     struct goro_pool_cache *cache = &m->processor->caches.pools[size_class];
     if (cache->full_batch) {
         point_ahead(cache->full_batch);

@@ -6,11 +6,12 @@
 
 #define CHUNK_SIZE ((size_t)12 << 20)
 
-// A new mapping waits for every thread that is preparing stacks. So a class maps one more chunk at a time for
-// each GROWTH_DIVISOR that it has.
+// The kernel makes a new mapping wait for every thread that is faulting in stacks or marking guards. So a
+// class that has grown large maps several chunks at once: one more for each GROWTH_DIVISOR that it has.
 enum { GROWTH_DIVISOR = 32, MAX_CHUNKS_AT_ONCE = 8 };
 
-// Tops at one offset in their pages would all compete for the same few cache sets.
+// The top of a stack is its most used part. If every top lay at one offset in its page, all would compete for
+// the same few cache sets, so they take this many different offsets.
 enum { COLOURS = 16 };
 
 enum { BATCH = GORO_STACK_CACHE_SIZE / 2, SIZE_CLASSES = 32 };
@@ -18,7 +19,7 @@ enum { BATCH = GORO_STACK_CACHE_SIZE / 2, SIZE_CLASSES = 32 };
 // Class 0 has the default size; class n has 2^n bytes.
 static struct goro_stack_class {
     struct goro_list warm; // The most recently used first.
-    struct goro_list cold;
+    struct goro_list cold; // Their pages have been given back.
     size_t chunk_count, warm_count, fewest_warm, to_release;
 } classes[SIZE_CLASSES];
 
@@ -32,7 +33,8 @@ static struct goro_stack *stack_of(struct goro_link *link) {
     return container_of(link, struct goro_stack, link);
 }
 
-// An odd number of pages, or the tops would compete for a few sets of the TLB too.
+// The distance between stacks. It is an odd number of pages, or their tops would compete for a few sets of
+// the TLB.
 static size_t stride_of(const struct goro_stack_chunk *chunk) {
     return (GORO_GUARD_SIZE + chunk->stack_size) | goro_page_size();
 }
@@ -69,7 +71,8 @@ static struct goro_stack_chunk *make_chunk(struct goro_machine *m, const struct 
         chunk->stacks[chunk->count] = stack;
     }
     chunk->has_marked_guards = goro_mark_guards(base, stride, chunk->count, GORO_GUARD_SIZE);
-    // Pieces of a mapping that were first touched after it was split can never merge again.
+    // Guards by page protection split the mapping. The kernel merges the pieces again, when a guard is
+    // removed, only if the mapping was written to before it was split.
     if (!chunk->has_marked_guards)
         *(volatile char *)chunk->stacks[0]->frame = 0;
     goro_prefault(chunk->stacks[0]->bottom + chunk->stack_size - goro_page_size(), stride, chunk->count);
@@ -246,7 +249,7 @@ static void release(struct goro_machine *m, struct goro_stack *stack) {
     }
     goro_discard(stack->bottom, chunk->stack_size);
     goro_spin_lock(&goro_stack_lock, GORO_RANK_STACKS);
-    if (chunk->free_count + 1 == chunk->count) { // The others came back meanwhile: let it be marked again.
+    if (chunk->free_count + 1 == chunk->count) { // All are free now, so a later trim can unmap the chunk.
         list_as_warm(stack);
     } else {
         goro_list_append(&size_class->cold, &stack->link);

@@ -16,6 +16,7 @@ struct goro_stack {
     struct goro_link guard_link; // In the list of guards that cost mappings.
 };
 
+// Stacks of one size that lie side by side, and are unmapped together.
 struct goro_stack_chunk {
     size_t stack_size;
     struct goro_stack_class *size_class;
@@ -39,7 +40,8 @@ GORO_INLINE struct goro_stack *goro_stack_take(struct goro_machine *m, size_t si
     return goro_stack_take_slowly(m, size);
 }
 
-// Only the P's holder takes from its cache, so it may put there the stack that it is about to leave.
+// An ending goroutine may call this on the stack that it is still running on. That is safe because only the
+// P's holder, which is its own thread, takes from the cache.
 GORO_INLINE bool goro_stack_try_cache(struct goro_processor *p, struct goro_stack *stack) {
     if (unlikely(!p || !stack->chunk->is_default_size || p->caches.stack_count == GORO_STACK_CACHE_SIZE))
         return false;
@@ -60,7 +62,8 @@ const char *goro_stack_shortage(void);
 // Hands the cache of a P that nobody is using to the shared lists.
 void goro_stack_flush(struct goro_processor *p);
 
-// Marks for release the free stacks that have lain unused since the last call. True if it spared any.
+// Marks for release the free stacks that have lain unused since the last call. True if other free stacks
+// remain, for a later call.
 bool goro_stacks_mark_unused(void);
 
 // Gives a few marked stacks back to the system. False once there are none.

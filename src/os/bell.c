@@ -1,4 +1,5 @@
-// The descriptor is used through syscall(), or ThreadSanitizer would take each ring for an edge.
+// ThreadSanitizer takes libc's write and read of an eventfd for synchronisation, which would hide the
+// program's races. So the eventfd is used through syscall().
 #include "os/bell.h"
 
 #include "base/spin.h"
@@ -13,7 +14,8 @@
 
 enum { QUIET, RUNG, IN_FUTEX, IN_POLL };
 
-// Rings that may yet write to an eventfd. None is closed meanwhile, or its number could be another file's.
+// Threads that are ringing a bell, and may yet write to its eventfd. goro_bell_close waits for them, or the
+// write could reach another file that has taken the number.
 static _Atomic(int) writers;
 
 static bool ring_from(struct goro_bell *bell, uint32_t state) {

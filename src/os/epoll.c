@@ -1,5 +1,5 @@
-// These go through syscall(): libc's wrappers are cancellation points, and ThreadSanitizer reads edges into
-// them that the memory model does not have.
+// These go through syscall(): libc's wrappers are cancellation points, and ThreadSanitizer takes them for
+// synchronisation, which would hide the program's races.
 #include "os/epoll.h"
 
 #include "os/errors.h"

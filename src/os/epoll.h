@@ -22,8 +22,9 @@ enum { GORO_EVENT_BATCH = GORO_CHECKED ? 4 : 128 };
 int goro_epoll_open(void);
 void goro_epoll_close(int queue);
 
-// Reports each later edge of `events` on `descriptor`, and one now if it is ready. `known` guesses whether
-// the queue has it already; a wrong guess costs a system call. 0 or a negative error.
+// An edge is a change from not ready to ready. This has the queue report, with `data`, each later edge of
+// `events` on `descriptor`, and one now if it is ready. `known` guesses whether the queue has it already; a
+// wrong guess costs a system call. 0 or a negative error.
 int goro_epoll_register(int queue, int descriptor, unsigned events, void *data, bool known);
 void goro_epoll_forget(int queue, int descriptor);
 

@@ -51,7 +51,7 @@ void *goro_map_aligned(size_t size, bool huge) {
 
 void goro_unmap(void *address, size_t size) {
     GORO_KEEP_ERRNO;
-    if (munmap(address, size) != 0) // Splitting a mapping can pass the limit on their number.
+    if (munmap(address, size) != 0) // It can fail if it would split a mapping, at the limit on their number.
         goro_discard(address, size);
 }
 

@@ -59,7 +59,8 @@ void go_unlock_thread(void) {
     goro_leave(m);
 }
 
-// With nothing waiting for the P, the call may well be over before anything is. The monitor covers the rest.
+// If nothing is waiting for the P, the caller keeps it, since the blocking call may well end first. Should
+// work come meanwhile, the monitor takes the P.
 void go_blocking_begin(void) {
     struct goro_machine *m = goro_enter();
     if (m->processor && goro_processor_is_awaited(m->processor) && !goro_settings.seeded &&

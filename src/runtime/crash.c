@@ -29,7 +29,7 @@ static const struct crash {
 
 static struct sigaction program_action; // For SIGSEGV.
 
-// The reporter's.
+// For goro_attempt, which only the thread that reports a failure calls.
 static sigjmp_buf way_back;
 static volatile sig_atomic_t attempting;
 
@@ -67,7 +67,8 @@ static void die_if_overflow(const siginfo_t *information, void *context) {
     struct goro_machine *m = goro_machine();
     if (!m || m->role != GORO_MACHINE_WORKER || information->si_code <= 0)
         return;
-    // A switch changes `current` before it has left the old stack.
+    // A switch changes `current` before it has left the old stack, so the stack that overflowed inside the
+    // runtime may be another goroutine's.
     if (!is_in_guard(m->current, information->si_addr) && load_relaxed(&m->in_runtime))
         goro_each_goroutine(make_current_if_overflowed, information->si_addr);
     struct goro_goroutine *g = m->current;
@@ -151,8 +152,8 @@ static void on_quit(int signal) {
     goro_hook_answer(m, true);
 }
 
-// As in Go, it is taken even if ignored, which it is in whatever a shell script starts in the background. A
-// second one has the default effect.
+// A shell script starts background programs with SIGQUIT ignored. So, as in Go, the handler is installed even
+// then. A second SIGQUIT has the default effect.
 void goro_catch_quit(void) {
     struct sigaction present,
         action = {.sa_handler = on_quit, .sa_flags = SA_ONSTACK | SA_RESTART | SA_RESETHAND};

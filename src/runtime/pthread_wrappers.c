@@ -28,7 +28,8 @@ extern int libc_mutex_timedlock(pthread_mutex_t *,
                                 const struct timespec *) __asm__("__pthread_mutex_timedlock")
     __attribute__((weak));
 
-// A weak reference draws nothing out of libc.a. These functions call the ones above, and so do.
+// A weak reference does not make the linker take a function from libc.a. These C11 functions call the ones
+// above, so naming them does.
 __attribute__((used)) static function *const anchors[] = {
     (function *)mtx_lock,   (function *)mtx_trylock,   (function *)mtx_timedlock,
     (function *)mtx_unlock, (function *)cnd_timedwait,

@@ -66,7 +66,8 @@ static void join_helper(struct helper *helper) {
     helper->running = false;
 }
 
-// The monitor comes second: until it runs nothing is preempted, so pthread_create is safe on any thread.
+// pthread_create takes locks that a preempted thread could be holding. Nothing is preempted until the monitor
+// runs, so that is started last.
 static void start_helpers(void) {
     store_relaxed(&scheduler->unattended, !start_helper(&caretaker) || !start_helper(&monitor));
     if (goro_shared_work() || load_relaxed(&scheduler->preempted_count))

@@ -45,8 +45,8 @@ int go_cond_wait_ctx(go_cond *cond, go_ctx *ctx, go_mutex *mutex) {
     return error ? error : wait_for_signal(cond_of(cond), mutex, goro_context_done(ctx));
 }
 
-// Any waiter that the caller can know of has unlocked the mutex since it joined, so it shows without the
-// lock.
+// A waiter joins the queue before it unlocks the mutex. So any waiter that the caller can know of is visible
+// without the queue's lock, and an empty queue needs none.
 void go_cond_signal(go_cond *storage) {
     struct cond *cond = cond_of(storage);
     if (goro_list_empty(&cond->waiters))

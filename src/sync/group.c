@@ -51,7 +51,8 @@ static void end_task(void *argument, int result) {
     if (!starter && --group->running == 0)
         goro_claim_all(&group->waiters, &claimed);
     goro_unlock(m, &group->lock);
-    // Behind the tasks that are already runnable, the starter finds their places free too.
+    // Run next, the starter would start one task and wait again. Behind the tasks that are already runnable,
+    // it finds their places free too.
     if (starter)
         goro_wake_later(m, starter->goroutine, 0);
     else if (!goro_list_empty(&claimed))

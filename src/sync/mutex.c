@@ -18,10 +18,12 @@ GORO_MIRRORS(goro_mutex, waiters, goro_mutex_view, first_waiter);
 GORO_MIRRORS(goro_mutex, locked, goro_mutex_view, locked);
 GORO_MIRRORS(goro_mutex, waking, goro_mutex_view, waking);
 
-// A waiter starves after this long, or this many lost races: the clock of a seeded run may stand still.
+// A waiter is starving, and asks to be handed the mutex, after this long. The clock of a seeded run may stand
+// still, so this many lost races count too.
 #define STARVATION_TIME GORO_MILLISECOND
 enum { MAX_LOSSES = 16 };
 
+// For spin_and_take. The gap is in nanoseconds, from one spin that won to the start of the next.
 enum { SPIN_TIME = 3 * GORO_MICROSECOND, WORTHWHILE_GAP = 250, SPINS_SKIPPED = 2 };
 
 enum wake_result { COMPETE, HANDED_OVER };

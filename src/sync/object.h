@@ -39,7 +39,8 @@ GORO_INLINE void goro_unlock_and_wake(struct goro_machine *m, struct goro_lock *
     goro_leave(m);
 }
 
-// goro_wait. The context may be released as soon as the waiter shows in the queue, so its channel is kept.
+// Does what goro_wait does. The context may be released as soon as the waiter shows in the queue, so its
+// channel is kept.
 GORO_INLINE int goro_block(struct goro_machine *m, const struct goro_wait *wait) {
     if (wait->done || wait->at_front) {
         goro_done_retain(wait->done);

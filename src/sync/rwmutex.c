@@ -2,7 +2,7 @@
 //
 // A writer takes the mutex, which holds back new readers, and then waits for the count to drain. When it
 // unlocks or gives up, it counts in all the readers that waited before the next writer can start. So the two
-// kinds take turns, and neither starves.
+// kinds alternate, and neither starves.
 //
 // After a run of reads with no write, a P sets its bit in `spread` and counts its readers in a table of its
 // own; from then on they only read the lock's cache line. The true count is `readers` plus those entries, and
@@ -47,7 +47,8 @@ static struct rwmutex *rwmutex_of(go_rwmutex *storage) {
     return (struct rwmutex *)storage;
 }
 
-// Readers synchronize with writers but not with each other, so each side releases an address of its own.
+// For ThreadSanitizer. Readers synchronise with writers but not with each other, so each side releases an
+// address of its own.
 static const void *after_writers(struct rwmutex *rwmutex) {
     return rwmutex;
 }
@@ -163,8 +164,9 @@ GORO_INLINE bool take_for_reading(struct goro_machine *m, struct rwmutex *rwmute
     return true;
 }
 
-// Queued readers are counted in before they run, and so hold up the next writer, behind which they queue
-// again. Letting the writer run first keeps such a convoy from lasting.
+// A reader has met a writer. Readers that queue are counted in before they run, so they hold up the next
+// writer, which makes further readers queue, and so on for good. The reader therefore yields once, and queues
+// only if a writer is still there.
 static GORO_NOINLINE int wait_to_read(struct goro_machine *m, struct rwmutex *rwmutex,
                                       struct goro_channel *done) {
     struct goro_lock *lock = &rwmutex->writers.lock;

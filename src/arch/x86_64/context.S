@@ -25,7 +25,8 @@ FUNCTION(goro_context_switch)
     mov %rsi, %rsp
     mov %r8, (%rdi)
 
-    // Loading an unchanged mode costs less than waiting for the stored one to compare it.
+    // The floating-point mode seldom differs. But to compare it would mean waiting for the two stores above,
+    // which costs more than loading it every time.
     ldmxcsr (%rsp)
     fldcw 4(%rsp)
     add $8, %rsp
@@ -39,7 +40,8 @@ FUNCTION(goro_context_switch)
     mov %edx, %eax
     movb $0, (%rcx)
 
-    // The return predictor expects the old context's caller. Any other is better predicted as a jump.
+    // The CPU predicts that `ret` goes to the old context's caller. If the new context was suspended from
+    // another place, that would always be wrong, and an indirect jump is predicted better.
     cmp (%rsp), %r9
     jne 1f
     ret
