@@ -5,7 +5,6 @@
 #include "goro.h"
 #include "memory/pool.h"
 #include "os/errors.h"
-#include "runtime/runtime.h"
 #include "sched/enter.h"
 
 #include <stdlib.h>

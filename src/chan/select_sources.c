@@ -2,7 +2,7 @@
 // gives. A source that is ready when armed closes that with -EPIPE. Any other close is only a hint, and the
 // select starts over.
 #include "chan/select.h"
-#include "events/timer.h"
+#include "core/now.h"
 
 static struct goro_choice choose_armed(const go_case *cases, go_case *copies, size_t count) {
     for (size_t i = 0; i < count; i++)

@@ -2,7 +2,7 @@
 // locks, and queues a waiter on each channel before it unlocks any.
 #include "chan/select.h"
 #include "events/timer.h"
-#include "runtime/runtime.h"
+#include "sched/enter.h"
 
 // What a select keeps for each case. The channels are those of all the cases, in the order of locking.
 struct slot {

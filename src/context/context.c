@@ -2,9 +2,8 @@
 // and, for a value, a binding.
 #include "context/binding.h"
 #include "context/tree.h"
-#include "events/timer.h"
+#include "core/now.h"
 #include "memory/pool.h"
-#include "runtime/runtime.h"
 
 #include <goro.h>
 

@@ -19,7 +19,6 @@
 
 #include "events/timer.h"
 #include "memory/pool.h"
-#include "os/errors.h"
 #include "sched/spawn.h"
 
 #include <goro/call.h>

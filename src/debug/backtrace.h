@@ -1,7 +1,7 @@
 // Recording stacks with the compiler's unwinder. Nothing here allocates.
 #pragma once
 
-#include "core/processor.h"
+#include "base/compiler.h"
 
 enum { GORO_BACKTRACE_DEPTH = 64, GORO_OUTER_CALLS = 16 };
 

@@ -16,7 +16,6 @@
 #include "os/clock.h"
 #include "os/errors.h"
 #include "os/memory.h"
-#include "runtime/runtime.h"
 #include "sched/run.h"
 
 #include <unistd.h>

@@ -7,7 +7,6 @@
 // waits.
 #include "chan/transfer.h"
 #include "debug/shadow.h"
-#include "sched/enter.h"
 
 // In `observer` of a channel with a buffer, under its lock.
 struct tickets {

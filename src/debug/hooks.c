@@ -8,7 +8,6 @@
 #include "debug/replay.h"
 #include "debug/shadow.h"
 #include "os/errors.h"
-#include "sched/enter.h"
 
 #include <string.h>
 

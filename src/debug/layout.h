@@ -1,7 +1,7 @@
 // What the runtime's records mean, for dumps, traces and debuggers alike.
 #pragma once
 
-#include "core/processor.h"
+#include "core/goroutine.h"
 
 const char *goro_wait_name(enum goro_goroutine_state reason);
 

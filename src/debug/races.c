@@ -11,7 +11,6 @@
 #include "debug/shadow.h"
 #include "events/timer.h"
 #include "os/errors.h"
-#include "runtime/runtime.h"
 
 #include <link.h>
 #include <stdio.h>

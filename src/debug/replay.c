@@ -18,7 +18,6 @@
 #include "helpers/deadlock.h"
 #include "queue/run_queue.h"
 #include "queue/shared_queue.h"
-#include "sched/enter.h"
 #include "sched/switch.h"
 
 #include <stdlib.h>

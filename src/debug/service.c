@@ -2,11 +2,11 @@
 
 #include "base/print.h"
 #include "core/hooks.h"
+#include "core/scheduler.h"
 #include "debug/layout.h"
 #include "debug/snapshot.h"
 #include "debug/stats.h"
 #include "debug/trace.h"
-#include "runtime/runtime.h"
 
 #include <string.h>
 

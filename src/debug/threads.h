@@ -1,6 +1,7 @@
 // The stacks of goroutines that are on a thread; see debug/threads.c.
 #pragma once
 
+#include "core/machine.h"
 #include "debug/backtrace.h"
 #include "debug/text.h"
 

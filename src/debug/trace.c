@@ -8,7 +8,6 @@
 #include "debug/trace.h"
 
 #include "base/print.h"
-#include "core/scheduler.h"
 #include "debug/service.h"
 #include "debug/shadow.h"
 #include "debug/timeline.h"

@@ -2,10 +2,9 @@
 // which polls sees time pass. It jumps to the next timer when there is nothing else to wait for. And it flows
 // with real time while the run waits for the outside world, but never past a timer that has yet to fire, so a
 // wait that times out ends at the same virtual time in every run.
+#include "core/now.h"
 #include "core/scheduler.h"
 #include "debug/replay.h"
-#include "events/timer.h"
-#include "sched/enter.h"
 
 #define START (1000 * GORO_SECOND)
 #define READING_COST 100

@@ -1,6 +1,5 @@
 #include "events/poll_record.h"
 
-#include "core/scheduler.h"
 #include "events/poller.h"
 #include "os/errors.h"
 

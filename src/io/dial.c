@@ -1,6 +1,6 @@
 // A dial races the addresses of a name, as RFC 8305 describes: the next one starts when an attempt fails or
 // after a delay, the earlier ones go on, and the first to connect wins. One select waits for them all.
-#include "io/operation.h"
+#include "context/context.h"
 #include "io/resolve.h"
 #include "io/socket.h"
 #include "io/system.h"

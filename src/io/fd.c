@@ -3,7 +3,7 @@
 #include "events/poller.h"
 #include "io/system.h"
 #include "memory/pool.h"
-#include "runtime/runtime.h"
+#include "sched/enter.h"
 
 #include <goro/panic.h>
 

@@ -1,9 +1,8 @@
 #include "io/operation.h"
 
 #include "chan/wait.h"
+#include "core/now.h"
 #include "events/poller.h"
-#include "events/timer.h"
-#include "runtime/runtime.h"
 #include "sched/run.h"
 
 #include <goro/goroutine.h>

@@ -1,8 +1,8 @@
 // A buffer in front of a go_fd. A context may have its last release while a call waits, so a call that can
 // read more than once keeps the context's done channel, and uses only that.
 #include "context/context.h"
-#include "io/system.h"
 #include "io/transfer.h"
+#include "os/memory.h"
 
 #include <goro/panic.h>
 

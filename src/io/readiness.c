@@ -3,7 +3,6 @@
 #include "io/operation.h"
 #include "io/system.h"
 #include "memory/pool.h"
-#include "runtime/runtime.h"
 
 #include <goro/panic.h>
 

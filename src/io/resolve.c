@@ -3,8 +3,8 @@
 // it.
 #include "io/resolve.h"
 
-#include "io/operation.h"
-#include "io/system.h"
+#include "context/context.h"
+#include "os/memory.h"
 
 #include <goro/goroutine.h>
 #include <goro/panic.h>

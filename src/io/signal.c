@@ -9,6 +9,7 @@
 #include "io/system.h"
 #include "os/errors.h"
 #include "runtime/runtime.h"
+#include "sched/enter.h"
 
 #include <goro/io.h>
 #include <goro/panic.h>

@@ -3,7 +3,7 @@
 // mapped until shutdown, so that a stale pointer to a goroutine can always be read.
 #include "memory/pool.h"
 
-#include "core/scheduler.h"
+#include "core/bells.h"
 #include "os/memory.h"
 
 #define SLAB_SIZE ((size_t)2 << 20)

@@ -1,6 +1,6 @@
 #include "memory/stack.h"
 
-#include "core/scheduler.h"
+#include "core/bells.h"
 #include "memory/pool.h"
 #include "os/memory.h"
 

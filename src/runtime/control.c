@@ -5,7 +5,7 @@
 #include "dispatch/preempt.h"
 #include "dispatch/share.h"
 #include "goro.h"
-#include "runtime/runtime.h"
+#include "sched/enter.h"
 #include "sched/worker.h"
 
 static struct goro_scheduler *const scheduler = &goro_scheduler;

@@ -3,7 +3,6 @@
 #include "goro.h"
 #include "memory/stack.h"
 #include "runtime/crash.h"
-#include "runtime/runtime.h"
 #include "sched/machine.h"
 #include "sched/run.h"
 #include "sched/spawn.h"

@@ -7,9 +7,9 @@
 // - beside a sanitizer that is linked into the same file, the interceptor that the wrapper has displaced;
 // - otherwise the next definition in the dynamic linker's order.
 #include "base/print.h"
+#include "core/machine.h"
 #include "os/errors.h"
 #include "os/thread_rwlock.h"
-#include "sched/enter.h"
 
 #include <dlfcn.h>
 #include <threads.h>

@@ -2,7 +2,7 @@
 // need its threads.
 #pragma once
 
-#include "sched/enter.h"
+#include "base/list.h"
 
 // go_shutdown calls `stop` outside the runtime, after the last goroutine has ended and before the threads do.
 // Register a static record, inside the runtime, each time that it starts; doing so twice is harmless.

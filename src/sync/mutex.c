@@ -1,9 +1,9 @@
 #include "sync/mutex.h"
 
 #include "context/context.h"
+#include "core/now.h"
 #include "core/report.h"
 #include "core/scheduler.h"
-#include "events/timer.h"
 
 #include <goro.h>
 

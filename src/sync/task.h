@@ -1,7 +1,6 @@
 // Starting a goroutine that a wait group or a group has counted.
 #pragma once
 
-#include "runtime/runtime.h"
 #include "sched/spawn.h"
 
 #include <goro/panic.h>

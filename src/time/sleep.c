@@ -1,7 +1,6 @@
 #include "chan/wait.h"
 #include "context/context.h"
-#include "events/timer.h"
-#include "runtime/runtime.h"
+#include "core/now.h"
 
 #include <goro.h>
 

@@ -7,7 +7,6 @@
 
 #include "chan/channel.h"
 #include "memory/pool.h"
-#include "runtime/runtime.h"
 #include "sched/spawn.h"
 
 #include <goro.h>
