@@ -23,7 +23,7 @@ bool goro_spin_try_lock_checked(struct goro_spin *spin, enum goro_lock_rank rank
 
 void goro_note_unlock(struct goro_spin *spin) {
     uint8_t rank = load_relaxed(&spin->held);
-    goro_checked_assert(locks_held[rank] > 0);
+    goro_assert(locks_held[rank] > 0);
     locks_held[rank]--;
 }
 

@@ -41,7 +41,7 @@ GORO_INLINE void goro_pool_put(struct goro_machine *m, size_t size_class, void *
 }
 
 GORO_INLINE size_t goro_pool_class(size_t size) {
-    goro_checked_assert(size > 0 && size <= GORO_POOL_MAX_SIZE);
+    goro_assert(size > 0 && size <= GORO_POOL_MAX_SIZE);
     return (size + GORO_CACHE_LINE - 1) / GORO_CACHE_LINE;
 }
 
