@@ -31,6 +31,9 @@ GO_API int go_main(int (*function)(int, char **), int argc, char **argv);
  * `go(f, args...)` starts `f(args...)` as a new goroutine and drops its result. Never blocks. Panics when out
  * of memory.
  *
+ * A caller that is thousands of goroutines ahead of those that have started is paused now and then, on its
+ * own thread, so that they catch up. It never waits for them to end.
+ *
  * The arguments follow the rules in call.h. Nothing is retained, so give a goroutine that may outlive your
  * reference its own: `go(f, go_chan_retain(ch))`. Define `GORO_NO_GO_MACRO` to hide this name.
  */

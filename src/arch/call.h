@@ -1,4 +1,4 @@
-// Replaying a saved call. <goro/capture.h> describes the record, and each CPU's call.S fills and reads it.
+// Making a saved call. <goro/capture.h> describes the record, and each CPU's call.S fills and reads it.
 #ifndef GORO_ARCH_CALL_H
 #define GORO_ARCH_CALL_H
 

@@ -1,4 +1,4 @@
-// Capturing and replaying a call, for the AAPCS64. <goro/capture.h> describes the record.
+// Capturing a call and making it later, for the AAPCS64. <goro/capture.h> describes the record.
 //
 // Neither function touches a byte of the record past its size.
 
