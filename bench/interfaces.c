@@ -205,7 +205,7 @@ struct request {
     go_chan(int64_t) result;
 };
 
-static void *run_errand(void *argument) {
+static void *serve_request(void *argument) {
     struct request *request = argument;
     go_send(request->result, request->run(request->n));
     return NULL;
@@ -214,7 +214,7 @@ static void *run_errand(void *argument) {
 static int64_t on_plain_thread(int64_t (*run)(long n), long n) {
     struct request request = {run, n, go_chan_make(int64_t, 1)};
     pthread_t thread;
-    int error = pthread_create(&thread, NULL, run_errand, &request);
+    int error = pthread_create(&thread, NULL, serve_request, &request);
     if (error)
         fail("pthread_create", error);
     int64_t checksum;

@@ -6,6 +6,6 @@
 
 // Makes the call and returns its int result, or garbage if it has none. Only the first call->size bytes are
 // read, all before the function starts, so the record may be overwritten while it runs.
-int goro_call_replay(const go_call *call);
+int goro_call_invoke(const go_call *call);
 
 #endif

@@ -113,7 +113,7 @@ void goro_hook_reseed(struct goro_machine *m);
 struct goro_goroutine *goro_hook_pick(struct goro_machine *m);
 
 // Whether the monitor must leave the P, found in `state`, alone. It may bring `*deadline` forward.
-bool goro_hook_spare(struct goro_processor *p, int state, int64_t now, int64_t *deadline);
+bool goro_hook_leave_alone(struct goro_processor *p, int state, int64_t now, int64_t *deadline);
 
 // A plain thread's wait has been ended.
 void goro_hook_plain_woken(void);

@@ -275,7 +275,7 @@ static bool leave_idle_alone(struct goro_processor *p, int64_t now, int64_t *dea
     return has_thread;
 }
 
-bool goro_hook_spare(struct goro_processor *p, int state, int64_t now, int64_t *deadline) {
+bool goro_hook_leave_alone(struct goro_processor *p, int state, int64_t now, int64_t *deadline) {
     if (state == GORO_PROCESSOR_IDLE)
         return leave_idle_alone(p, now, deadline);
     if (state == GORO_PROCESSOR_UNUSED)

@@ -209,7 +209,7 @@ static void look_at(struct survey *survey, struct goro_processor *p) {
         p->sighting = (struct goro_sighting){.switches = switches, .since = survey->now};
     survey->active |= switched || state == GORO_PROCESSOR_RUNNING || state == GORO_PROCESSOR_WANTING;
     if (unlikely(goro_observing(GORO_OBSERVE_REPLAY)) &&
-        goro_hook_spare(p, state, survey->now, &survey->deadline))
+        goro_hook_leave_alone(p, state, survey->now, &survey->deadline))
         return;
 
     bool stuck = state == GORO_PROCESSOR_RUNNING && survey->now - load_relaxed(&p->attended_at) >= GORO_STUCK;

@@ -58,7 +58,7 @@ void go_defer_push(go_deferred *deferred, const go_call *call) {
 
 void go_defer_pop(go_deferred *deferred) {
     if (take(deferred))
-        goro_call_replay(deferred->call);
+        goro_call_invoke(deferred->call);
 }
 
 // Ends a full buffer with an ellipsis, between two UTF-8 characters.
@@ -143,7 +143,7 @@ static void end_recovery(struct recovery *recovery) {
 static GORO_NOINLINE bool panics(struct recovery *recovery, const go_call *call) {
     if (setjmp(recovery->resume))
         return true;
-    goro_call_replay(call);
+    goro_call_invoke(call);
     return false;
 }
 

@@ -110,7 +110,7 @@ static _Noreturn void run_goroutines(void) {
         struct goro_goroutine *g = goro_machine()->current;
         struct goro_stack *stack = g->stack;
         const go_call *call = g->call_is_separate ? g->separate_call : (const go_call *)g->inline_call;
-        finish(stack, goro_call_replay(call), true);
+        finish(stack, goro_call_invoke(call), true);
     }
 }
 

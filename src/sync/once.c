@@ -47,7 +47,7 @@ static void end_call(once_state *once) {
 
 static void make_call(once_state *once, const go_call *call) {
     go_defer(end_call, once); // A panic or go_exit ends it too.
-    goro_call_replay(call);
+    goro_call_invoke(call);
 }
 
 // A wake-up may be meant for an earlier once at the same address, so the state decides.

@@ -14,7 +14,7 @@ mtype = {open, by_waker, by_context, by_timer};
 bool queue_lock, done_lock, timer_lock;
 bool in_queue, in_done, in_wheel;
 bool closed, timer_has_processor;
-byte visitors;
+byte contested_waiters;
 
 mtype winner, result;
 bool waiting;  // Its wait_reason is set.
@@ -70,7 +70,7 @@ active proctype goroutine() {
         in_queue = true;
         queue_lock = false;
 
-        acquire(done_lock); // watch_context.
+        acquire(done_lock); // join_done_queue.
         if
 #ifdef MISTAKE_done_context_needs_no_claim
         :: closed -> won = true; winner = by_context
@@ -79,7 +79,7 @@ active proctype goroutine() {
 #endif
         :: else
         fi;
-        if :: won -> result = by_context :: else -> in_done = true; visitors++ fi;
+        if :: won -> result = by_context :: else -> in_done = true; contested_waiters++ fi;
         done_lock = false;
 
         if
@@ -102,10 +102,11 @@ active proctype goroutine() {
         if
         :: winner == by_context
         :: else -> // goro_channel_withdraw.
-            acquire(done_lock); in_done = false; visitors--; done_lock = false
+            acquire(done_lock); in_done = false; contested_waiters--; done_lock = false
         fi;
         d_step {
-            assert(!in_queue && !in_done && !in_wheel && !visitors && !runnable && given == received);
+            assert(!in_queue && !in_done && !in_wheel && !contested_waiters &&
+                   !runnable && given == received);
             in_call = false
         }
     :: else -> break
@@ -141,7 +142,7 @@ active proctype canceller() {
     acquire(done_lock);
     closed = true;
     if
-    :: in_done -> in_done = false; claim(by_context); visitors = visitors - won
+    :: in_done -> in_done = false; claim(by_context); contested_waiters = contested_waiters - won
     :: else
     fi;
     done_lock = false;

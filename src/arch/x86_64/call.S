@@ -56,12 +56,12 @@ goro_call_stub:
     .cfi_endproc
     .size goro_call_stub, . - goro_call_stub
 
-// int goro_call_replay(const go_call *call)
-    .globl goro_call_replay
-    .hidden goro_call_replay
-    .type goro_call_replay, @function
+// int goro_call_invoke(const go_call *call)
+    .globl goro_call_invoke
+    .hidden goro_call_invoke
+    .type goro_call_invoke, @function
     .p2align 4
-goro_call_replay:
+goro_call_invoke:
     .cfi_startproc
     endbr64
     movq %rdi, %r11
@@ -102,6 +102,6 @@ goro_call_replay:
     .cfi_def_cfa %rsp, 8
     ret
     .cfi_endproc
-    .size goro_call_replay, . - goro_call_replay
+    .size goro_call_invoke, . - goro_call_invoke
 
     .section .note.GNU-stack, "", @progbits
