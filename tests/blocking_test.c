@@ -1,5 +1,6 @@
 // A thread that blocks in a call with no wrapper loses its P to another thread.
 #include "support/load.h"
+#include "support/scheduling.h"
 #include "support/system.h"
 
 #include <pthread.h>
@@ -29,17 +30,23 @@ static long overlap_of_sleepers(int count, useconds_t length) {
     return most_sleeping;
 }
 
-// Repeating the sleep lets a loaded machine take its time to start the others.
-static void sleep_until_overlap(long count) {
-    while (most_sleeping < count)
-        sleep_in_libc(100 * 1000);
+static void wait_at_barrier(pthread_barrier_t *barrier) {
+    int result = pthread_barrier_wait(barrier);
+    assert_true(result == 0 || result == PTHREAD_BARRIER_SERIAL_THREAD);
 }
 
-TEST(two_hundred_plain_sleeps_overlap_on_one_p, RUN_ONCE | NATIVE_ONLY) {
-    go_maxprocs(1);
-    for (int i = 0; i < 200; i++)
-        go(sleep_until_overlap, 200);
-    assert_eventually(most_sleeping == 200);
+// No call returns until all are inside. On a loaded machine, a P may be taken before its thread blocks.
+TEST(every_blocked_call_gets_a_thread, NATIVE_ONLY) {
+    enum { CALLS = 500 };
+    pthread_barrier_t barrier;
+    assert_int_equal(pthread_barrier_init(&barrier, NULL, CALLS), 0);
+    go_waitgroup all = {0};
+    for (int i = 0; i < CALLS; i++)
+        go_wg_go(&all, wait_at_barrier, &barrier);
+    go_wg_wait(&all);
+    go_stats after = stats();
+    assert_true(after.handoffs > 0);
+    assert_true(after.handoffs + after.preemptions + after.loans >= (uint64_t)(CALLS - after.processors));
 }
 
 // Goroutines in a plain read of one pipe.
@@ -175,6 +182,40 @@ CHILD(gets_stuck_at_the_thread_cap, PLAIN_THREAD) {
 
 TEST(work_that_is_stuck_at_the_thread_cap_is_reported_and_finishes_later, RUN_ONCE) {
     assert_outcome(run_child(gets_stuck_at_the_thread_cap), 0, "thread");
+}
+
+static void keep_napping_pinned(struct load *load) {
+    go_lock_thread();
+    while (!load->stop)
+        go_sleep(10 * GO_MS);
+    go_unlock_thread();
+}
+
+// The workers that have threads keep running, so the program as a whole never stands still.
+static void crowd_the_thread_cap(load_worker *worker) {
+    enum { CAP = 4 };
+    go_max_threads(CAP);
+    struct load load = {0};
+    for (int i = 0; i < CAP + 2; i++)
+        go_wg_go(&load.workers, worker, &load);
+    await_quietly(lseek(STDERR_FILENO, 0, SEEK_END) > 0);
+    stop_load(&load);
+}
+
+CHILD(computes_at_the_thread_cap, PLAIN_THREAD) {
+    crowd_the_thread_cap(spin);
+}
+
+CHILD(naps_pinned_at_the_thread_cap, PLAIN_THREAD) {
+    crowd_the_thread_cap(keep_napping_pinned);
+}
+
+TEST(work_that_is_stuck_at_the_thread_cap_behind_endless_loops_is_reported) {
+    assert_outcome(run_child(computes_at_the_thread_cap), 0, "the cap set by go_max_threads");
+}
+
+TEST(work_that_is_stuck_at_the_thread_cap_behind_pinned_goroutines_is_reported) {
+    assert_outcome(run_child(naps_pinned_at_the_thread_cap), 0, "the cap set by go_max_threads");
 }
 
 static void run_shell(int status) {

@@ -1,50 +1,42 @@
 // Every goroutine gets its turn, every P is used, and idle Ps cost nothing.
-#include "core/scheduler.h"
+#include "dispatch/idle.h"
 #include "support/load.h"
+#include "support/scheduling.h"
 #include "support/system.h"
 
 #include <poll.h>
 #include <sched.h>
 #include <unistd.h>
 
-static uint64_t preemptions(void) {
-    go_stats stats;
-    go_stats_read(&stats);
-    return stats.preemptions;
-}
-
-// Returns once `count` goroutines have arrived. It never calls the runtime.
+// Returns once `count` goroutines have arrived. None can lose its P meanwhile, so they cannot take turns.
 static void meet(atomic_int *arrived, int count) {
-    for (++*arrived; *arrived < count;)
-        sched_yield();
+    struct goro_machine *m = hold_processor();
+    go_time limit = go_now() + 20 * GO_SECOND;
+    for (++*arrived; *arrived < count; sched_yield())
+        assert_true(go_now() < limit);
+    goro_leave(m);
 }
 
-// Goroutines that take turns would meet too, hence the count of preemptions.
-static bool meet_on_every_p(go_duration rest) {
-    go_sleep(rest);
-    uint64_t before = preemptions();
+// The pauses catch the workers at each stage of going to sleep.
+static void meet_after_pauses(void) {
     int count = go_maxprocs(0);
-    atomic_int arrived = 0;
-    go_waitgroup all = {0};
-    for (int i = 1; i < count; i++)
-        go_wg_go(&all, meet, &arrived, count);
-    meet(&arrived, count);
-    go_wg_wait(&all);
-    return preemptions() == before;
-}
-
-// The rests catch the workers at each stage of going to sleep.
-static void meet_after_rests(void) {
-    for (go_duration rest = GO_US; rest < 20 * GO_MS; rest *= 3)
-        assert_eventually(meet_on_every_p(rest));
+    for (go_duration pause = GO_US; pause < 20 * GO_MS; pause *= 3) {
+        go_sleep(pause);
+        atomic_int arrived = 0;
+        go_waitgroup all = {0};
+        for (int i = 1; i < count; i++)
+            go_wg_go(&all, meet, &arrived, count);
+        meet(&arrived, count);
+        go_wg_wait(&all);
+    }
 }
 
 TEST(n_goroutines_on_n_ps_all_run_at_once_even_as_workers_park_or_poll) {
-    meet_after_rests();
+    meet_after_pauses();
     int ends[2];
     assert_int_equal(pipe(ends), 0);
     go(go_poll, NULL, ends[0], POLLIN);
-    meet_after_rests();
+    meet_after_pauses();
 }
 
 static void receive_then_meet(go_chan(char) ch, atomic_int *arrived) {
@@ -52,24 +44,40 @@ static void receive_then_meet(go_chan(char) ch, atomic_int *arrived) {
     meet(arrived, 2);
 }
 
-static bool wake_a_goroutine_and_compute(void) {
+TEST(an_idle_p_takes_a_goroutine_from_behind_its_computing_waker, RUN_ONCE) {
     go_chan(char) ch = go_chan_make(char, 1);
-    atomic_int arrived = 0;
-    go_waitgroup woken = {0};
-    go_wg_go(&woken, receive_then_meet, ch, &arrived);
-    go_sleep(GO_MS);
-
-    uint64_t before = preemptions();
-    go_send(ch, 0);
-    meet(&arrived, 2);
-    go_wg_wait(&woken);
+    for (int i = 0; i < 20; i++) {
+        atomic_int arrived = 0;
+        go_waitgroup woken = {0};
+        go_wg_go(&woken, receive_then_meet, ch, &arrived);
+        go_sleep(GO_MS);
+        go_send(ch, 0);
+        meet(&arrived, 2);
+        go_wg_wait(&woken);
+    }
     go_chan_release(ch);
-    return preemptions() == before;
 }
 
-TEST(an_idle_p_takes_a_goroutine_from_behind_its_computing_waker, RUN_ONCE) {
-    for (int i = 0; i < 20; i++)
-        assert_eventually(wake_a_goroutine_and_compute());
+// With no timer and no work, a P that sleeps stays asleep.
+static void let_the_other_p_fall_asleep(void) {
+    struct goro_machine *m = hold_processor();
+    for (go_time limit = go_now() + 20 * GO_SECOND; !goro_local_work_needs_notice(); sched_yield())
+        assert_true(go_now() < limit);
+    goro_leave(m);
+}
+
+// The monitor would wake it too, but only a millisecond or two later.
+TEST(a_sleeping_p_is_woken_by_the_call_that_makes_work_for_it, RUN_ONCE) {
+    for (int i = 0; i < 20; i++) {
+        atomic_int arrived = 0;
+        go_waitgroup child = {0};
+        let_the_other_p_fall_asleep();
+        uint64_t before = stats().wakeups;
+        go_wg_go(&child, meet, &arrived, 2);
+        assert_true(stats().wakeups > before);
+        meet(&arrived, 2);
+        go_wg_wait(&child);
+    }
 }
 
 static void assert_progress_beside(load_worker *worker) {
@@ -214,27 +222,19 @@ TEST(every_goroutine_runs_once_as_the_run_queues_grow) {
         assert_int_equal(runs[i], 1);
 }
 
-// The least CPU time that a goroutine costs when `backlog` of them are started at a time.
-static go_duration cost_of_spawning(int backlog) {
-    enum { TOTAL = 400000 };
-    go_duration least = GO_HOUR;
-    for (int attempt = 0; attempt < 3; attempt++) {
-        go_duration start = process_cpu_time();
-        for (int started = 0; started < TOTAL; started += backlog) {
-            go_waitgroup all = {0};
-            for (int i = 0; i < backlog; i++)
-                go_wg_go(&all, do_nothing);
-            go_wg_wait(&all);
-        }
-        go_duration cost = (process_cpu_time() - start) / TOTAL;
-        least = cost < least ? cost : least;
-    }
-    return least;
-}
-
+// With no thread to spare, the spawner is never paused and the whole backlog builds up. If each spawn or
+// start searched it, the test would overrun its time limit many times.
 TEST(spawning_does_not_slow_down_in_step_with_the_backlog, RUN_ONCE | NATIVE_ONLY) {
+    enum { BACKLOG = 1000000 };
     go_maxprocs(1);
-    assert_true(cost_of_spawning(400000) < 50 * cost_of_spawning(400)); // a linear search would give 1,000
+    go_max_threads(1);
+    go_waitgroup all = {0};
+    for (int i = 0; i < BACKLOG; i++)
+        go_wg_go(&all, do_nothing);
+    go_stats before = stats();
+    assert_int_equal(before.goroutines, BACKLOG + 1);
+    go_wg_wait(&all);
+    assert_in_range(stats().switches - before.switches, BACKLOG, BACKLOG + BACKLOG / 100);
 }
 
 TEST(small_tasks_do_not_each_wake_a_thread, NATIVE_ONLY) {
@@ -247,21 +247,13 @@ TEST(small_tasks_do_not_each_wake_a_thread, NATIVE_ONLY) {
     assert_true(sleep_count() - before < TASKS / 20 + naps);
 }
 
-// The one sleep is the caller's.
-static bool stays_asleep(void) {
-    long sleeps = sleep_count();
-    go_duration cpu_time = process_cpu_time();
-    usleep(500 * 1000);
-    return process_cpu_time() - cpu_time < 10 * GO_MS && sleep_count() - sleeps <= 1;
-}
-
 TEST(an_idle_program_makes_no_wake_ups, PLAIN_THREAD | NATIVE_ONLY) {
     int ends[2];
     assert_int_equal(pipe(ends), 0);
     go(go_poll, NULL, ends[0], POLLIN);
     go(go_sleep, GO_HOUR);
     assert_progress_beside(keep_talking);
-    assert_eventually(stays_asleep());
+    assert_int_equal(wakeups_once_idle(), 0);
 }
 
 // The counts are round the size at which a lane first grows.

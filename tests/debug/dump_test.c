@@ -1,3 +1,4 @@
+#include "core/scheduler.h"
 #include "expect.h"
 #include "support/load.h"
 #include "support/system.h"
@@ -100,14 +101,19 @@ static long waited_ms(const char *text) {
     return strncmp(unit, " ms", 3) == 0 ? amount : 1000 * amount;
 }
 
+// The start of a wait is read from the monitor's clock, which lags while the monitor gets no CPU.
+static go_time monitor_time(void) {
+    return __atomic_load_n(&goro_outside.now, __ATOMIC_RELAXED);
+}
+
 static void compute_then_receive(go_chan(int) ch, _Atomic(go_time) *began) {
-    for (go_time end = go_now() + 100 * GO_MS; go_now() < end;) {
+    for (go_time end = go_now() + 100 * GO_MS; monitor_time() < end;) {
     }
-    *began = go_now();
+    *began = monitor_time();
     receiver(ch);
 }
 
-static bool leaves_out_the_computing(void) {
+TEST(a_wait_is_timed_from_its_start, RUN_ONCE) {
     _Atomic(go_time) began = 0;
     go_waitgroup waiter = {0};
     go_chan(int) ch = go_chan_make(int, 0);
@@ -116,16 +122,10 @@ static bool leaves_out_the_computing(void) {
     assert_eventually(atomic_load(&began));
     dump_with("chan receive");
     go_sleep(50 * GO_MS);
-    long waited = waited_ms(dump()), most = (go_now() - began) / GO_MS + 50;
-    assert_true(waited >= 50);
+    long waited = waited_ms(dump());
+    assert_in_range(waited, 50, (go_now() - began) / GO_MS + 1);
     go_close(ch);
     go_wg_wait(&waiter);
-    return waited <= most;
-}
-
-// The start is read from the monitor's clock, which lags while the monitor gets no CPU.
-TEST(a_wait_is_timed_from_its_start, RUN_ONCE) {
-    assert_eventually(leaves_out_the_computing());
 }
 
 // How many the groups of receivers hold in all.
@@ -209,7 +209,7 @@ TEST(computing_goroutines_show_their_stacks, NATIVE_ONLY) {
     assert_eventually(arrived == 3);
     dump_with(go_maxprocs(0) < 4 ? "\\[preempted]" REST "    spinner at "
                                  : "\\[running]" REST "    spinner at ");
-    assert_eventually(!strstr(dump(), "unavailable")); // A thread that gets no CPU cannot answer.
+    assert_null(strstr(dump(), "unavailable"));
 }
 
 CHILD(dumps_beside_a_spinner) {

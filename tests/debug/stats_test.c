@@ -1,17 +1,14 @@
 #include "core/hooks.h"
 #include "expect.h"
+#include "sched/spawn.h"
 #include "support/load.h"
+#include "support/scheduling.h"
 #include "support/system.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <string.h>
 #include <unistd.h>
-
-static go_stats stats(void) {
-    go_stats read;
-    go_stats_read(&read);
-    return read;
-}
 
 TEST(reading_the_counters_starts_nothing, PLAIN_THREAD) {
     long threads = thread_count();
@@ -55,14 +52,23 @@ TEST(a_blocking_call_counts_as_a_handoff) {
     assert_eventually(stats().blocked_threads == 0);
 }
 
-static bool is_robbed(void) {
-    go(go_yield);
-    compute_for(GO_MS);
-    return stats().steals > 0;
+static void raise_flag(void *flag) {
+    *(atomic_bool *)flag = true;
 }
 
-TEST(computing_goroutines_are_robbed_and_preempted, RUN_ONCE | NATIVE_ONLY) {
-    assert_eventually(is_robbed());
+TEST(a_goroutine_that_leaves_its_spawners_p_counts_as_a_steal, RUN_ONCE) {
+    static atomic_bool ran;
+    go_call call;
+    go_call_init(&call, raise_flag, &ran);
+    struct goro_machine *m = hold_processor();
+    assert_int_equal(goro_spawn(m, &(struct goro_spawn){.call = &call}), 0);
+    while (!ran)
+        sched_yield();
+    goro_leave(m);
+    assert_int_equal(stats().steals, 1);
+}
+
+TEST(computing_goroutines_count_as_preempted, RUN_ONCE | NATIVE_ONLY) {
     struct load load = {0};
     start_load(&load, spin, 4);
     assert_eventually(stats().preemptions > 0 && stats().preempted_threads > 0);
@@ -115,16 +121,10 @@ TEST(a_needless_shutdown_closes_nothing, RUN_ONCE) {
     assert_outcome(run_child(shuts_down_what_is_not_running, "GORO_TRACE=/dev/null"), 0, "");
 }
 
-static long wakeups_in_a_second(void) {
-    long before = sleep_count();
-    go_sleep(GO_SECOND);
-    return sleep_count() - before;
-}
-
-// A writer that woke on a timer would add 20 every time. The monitor adds some while a P waits for a CPU.
-CHILD(idles) {
-    go_sleep(200 * GO_MS);
-    assert_eventually(wakeups_in_a_second() <= 18);
+// The writer may still have the last events to write. One that woke on a timer would do so 20 times.
+CHILD(idles, PLAIN_THREAD) {
+    go(go_sleep, GO_HOUR);
+    assert_in_range(wakeups_once_idle(), 0, 2);
 }
 
 TEST(an_idle_trace_makes_no_wakeups, RUN_ONCE | NATIVE_ONLY) {

@@ -3,6 +3,7 @@
 #include "events/timer.h"
 #include "sched/enter.h"
 #include "support/load.h"
+#include "support/scheduling.h"
 #include "support/system.h"
 
 #include <unistd.h>
@@ -86,11 +87,6 @@ TEST(a_lack_of_stacks_that_a_timer_might_end_is_reported, RUN_ONCE | NATIVE_ONLY
 TEST(a_lack_of_stacks_is_reported_though_retries_are_slow_to_run, RUN_ONCE | NATIVE_ONLY) {
     assert_outcome(run_child(dozes_while_others_want_stacks), 0, "for a stack");
 }
-
-// assert_eventually would set a timer, and so wake the monitor.
-#define await_quietly(condition)                                               \
-    for (go_time limit = go_now() + 20 * GO_SECOND; !(condition); usleep(500)) \
-    assert_true(go_now() < limit)
 
 static atomic_bool monitor_held;
 

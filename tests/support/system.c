@@ -8,13 +8,20 @@
 #include <time.h>
 #include <unistd.h>
 
-// The number after `label` in a status file; 0 if the file has gone, as a thread's may.
-static long read_status(const char *path, const char *label) {
-    char text[8192] = "";
+enum { STATUS_SIZE = 8192 };
+
+// False if the file has gone, as a thread's may.
+static bool read_text(const char *path, char text[STATUS_SIZE]) {
     int file = open(path, O_RDONLY | O_CLOEXEC);
-    ssize_t length = read(file, text, sizeof text - 1);
+    ssize_t length = read(file, text, STATUS_SIZE - 1);
     close(file);
-    if (length <= 0)
+    return length > 0;
+}
+
+// The number after `label` in a status file, or 0 if it has gone.
+static long read_status(const char *path, const char *label) {
+    char text[STATUS_SIZE] = "";
+    if (!read_text(path, text))
         return 0;
     assert_contains(text, label);
     return strtol(strstr(text, label) + strlen(label), NULL, 10);
@@ -61,14 +68,37 @@ long mapping_count(void) {
     return lines;
 }
 
-long sleep_count(void) {
+static long sum_over_other_threads(long (*measure)(const char *status_path)) {
+    char own[64];
+    snprintf(own, sizeof own, "/proc/self/task/%d/status", gettid());
     glob_t found;
     assert_int_equal(glob("/proc/self/task/*/status", GLOB_NOSORT, NULL, &found), 0);
-    long count = 0;
+    long sum = 0;
     for (size_t i = 0; i < found.gl_pathc; i++)
-        count += read_status(found.gl_pathv[i], "\nvoluntary_ctxt_switches:");
+        sum += strcmp(found.gl_pathv[i], own) ? measure(found.gl_pathv[i]) : 0;
     globfree(&found);
-    return count;
+    return sum;
+}
+
+static long sleeps_of(const char *status_path) {
+    return read_status(status_path, "\nvoluntary_ctxt_switches:");
+}
+
+long sleep_count_of_others(void) {
+    return sum_over_other_threads(sleeps_of);
+}
+
+long sleep_count(void) {
+    return sleep_count_of_others() + sleeps_of("/proc/thread-self/status");
+}
+
+static long is_awake(const char *status_path) {
+    char text[STATUS_SIZE] = "";
+    return !read_text(status_path, text) || !strstr(text, "\nState:\tS");
+}
+
+bool others_are_asleep(void) {
+    return sum_over_other_threads(is_awake) == 0;
 }
 
 static go_duration read_clock(clockid_t clock) {

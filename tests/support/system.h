@@ -22,6 +22,9 @@ void limit_address_space(rlim_t bytes);
 
 // How often the threads that now exist have gone to sleep.
 long sleep_count(void);
+long sleep_count_of_others(void); // leaves out the caller's
+
+bool others_are_asleep(void);
 
 go_duration process_cpu_time(void);
 

@@ -27,21 +27,36 @@ static bool shares_its_thread(void) {
     return its == mine;
 }
 
-static void check_pinning(void) {
+static void check_pinned(void) {
+    CHECK(!shares_its_thread());
+}
+
+static void do_nothing(void) {}
+
+static void take_each_lock(void (*while_held)(void)) {
     const struct timespec past = {1, 0};
     pthread_cond_t cond = PTHREAD_COND_INITIALIZER;
-    CHECK(pthread_mutex_lock(&mutex) == 0 && !shares_its_thread());
-    CHECK(pthread_cond_timedwait(&cond, &mutex, &past) == ETIMEDOUT && !shares_its_thread());
+    CHECK(pthread_mutex_lock(&mutex) == 0);
+    while_held();
+    CHECK(pthread_cond_timedwait(&cond, &mutex, &past) == ETIMEDOUT);
+    while_held();
     CHECK(pthread_mutex_trylock(&mutex) == EBUSY && pthread_mutex_timedlock(&mutex, &past) == ETIMEDOUT);
-    CHECK(pthread_mutex_unlock(&mutex) == 0);
-    CHECK(pthread_rwlock_tryrdlock(&rwlock) == 0 && !shares_its_thread());
+    CHECK(pthread_mutex_unlock(&mutex) == 0 && pthread_rwlock_tryrdlock(&rwlock) == 0);
+    while_held();
     CHECK(pthread_rwlock_trywrlock(&rwlock) == EBUSY &&
           pthread_rwlock_timedwrlock(&rwlock, &past) == ETIMEDOUT);
-    CHECK(pthread_rwlock_unlock(&rwlock) == 0);
-    CHECK(pthread_rwlock_wrlock(&rwlock) == 0 && !shares_its_thread());
+    CHECK(pthread_rwlock_unlock(&rwlock) == 0 && pthread_rwlock_wrlock(&rwlock) == 0);
+    while_held();
     CHECK(pthread_rwlock_tryrdlock(&rwlock) == EBUSY && pthread_rwlock_unlock(&rwlock) == 0);
-    for (int tries = 0; !shares_its_thread(); tries++)
-        CHECK(tries < 100000);
+}
+
+// While there is only one thread, another goroutine can run only if the last unlock has freed it.
+static void check_pinning(void) {
+    int cap = go_max_threads(1);
+    take_each_lock(do_nothing);
+    CHECK(shares_its_thread());
+    go_max_threads(cap);
+    take_each_lock(check_pinned);
 }
 
 static void *count(void *unused) {
