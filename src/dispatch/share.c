@@ -48,11 +48,21 @@ static void widen(struct goro_processor *p, struct goro_widening *widening) {
     add_relaxed(&p->share.widenings, 1);
 }
 
+// No tree is open, so the intervals start again. A goroutine that waits in the fresh lane keeps its deadline:
+// in a loop of small trees the parent opens the next one first, and would put it off for ever.
+static void restart_widening(struct goro_processor *p) {
+    struct goro_share *share = &p->share;
+    int64_t deadline = share->fresh.deadline;
+    share->fresh = share->nested =
+        (struct goro_widening){.deadline = p->now + GORO_TIME_SLICE, .interval = GORO_TIME_SLICE};
+    if (goro_waiting_lanes(p) & goro_lane_bit(GORO_LANE_FRESH))
+        share->fresh.deadline = goro_min(deadline, share->fresh.deadline);
+}
+
 enum goro_lane goro_choose_lane(struct goro_processor *p, uint32_t lanes) {
     struct goro_share *share = &p->share;
     if (!goro_lane_length(&p->queue, GORO_LANE_NESTED))
-        share->fresh = share->nested =
-            (struct goro_widening){.deadline = p->now + GORO_TIME_SLICE, .interval = GORO_TIME_SLICE};
+        restart_widening(p);
     else if (!may_widen(p, &share->fresh))
         lanes &= ~goro_lane_bit(GORO_LANE_FRESH);
 

@@ -1,0 +1,148 @@
+// However goroutines are spawned, few exist at once, and each starts in the end.
+#include "support/scheduling.h"
+#include "support/system.h"
+
+#include <math.h>
+
+enum { ENDLESS = 60 };
+
+static atomic_bool stop;
+static atomic_long most_alive, leaves;
+
+static void note_alive(void) {
+    long alive = go_count();
+    for (long seen = most_alive; seen < alive && !atomic_compare_exchange_weak(&most_alive, &seen, alive);)
+        continue;
+}
+
+static void fork_and_join(int depth) {
+    if (depth == 0 || stop) {
+        if (leaves++ % 64 == 0)
+            note_alive();
+        return;
+    }
+    go_waitgroup children = {0};
+    go_wg_go(&children, fork_and_join, depth - 1);
+    go_wg_go(&children, fork_and_join, depth - 1);
+    go_wg_wait(&children);
+}
+
+// How many intervals, each twice the last and the first a slice, can have begun since `start`.
+static long doublings_since(go_time start) {
+    return 1 + (long)log2(1 + (double)(go_now() - start) / GORO_TIME_SLICE);
+}
+
+// An open branch has two goroutines at each level. A P has one in hand, and opens one more at each doubling.
+// The factor of two is for those that steals and preemptions leave half done.
+TEST(a_tree_keeps_goroutines_in_proportion_to_its_depth_and_the_ps) {
+    enum { DEPTH = 19 };
+    go_time start = go_now();
+    fork_and_join(DEPTH);
+    assert_int_equal(leaves, 1 << DEPTH);
+    long branches = go_maxprocs(0) * (1 + doublings_since(start));
+    assert_in_range(most_alive, DEPTH, 2 * branches * 2 * DEPTH);
+}
+
+TEST(an_endless_tree_widens_only_at_doubling_intervals, RUN_ONCE) {
+    go_maxprocs(1);
+    go_time start = go_now();
+    go_waitgroup tree = {0};
+    go_wg_go(&tree, fork_and_join, ENDLESS);
+    assert_eventually(stats().widenings >= 5);
+    uint64_t widenings = stats().widenings;
+    assert_in_range(widenings, 5, doublings_since(start) + 1);
+    stop = true;
+    go_wg_wait(&tree);
+}
+
+static void stop_tree(void) {
+    stop = true;
+}
+
+static void start_tree_over_its_stopper(void) {
+    go_waitgroup both = {0};
+    go_wg_go(&both, fork_and_join, ENDLESS);
+    go_wg_go(&both, stop_tree);
+    go_wg_wait(&both);
+}
+
+// Trees run depth first, and would never come back to it.
+TEST(a_goroutine_that_lies_under_an_endless_tree_starts, RUN_ONCE) {
+    go_maxprocs(1);
+    go(start_tree_over_its_stopper);
+    assert_eventually(go_count() == 1);
+    assert_true(stats().widenings > 0);
+}
+
+TEST(a_new_job_starts_beside_an_endless_tree, RUN_ONCE) {
+    go_maxprocs(1);
+    go(fork_and_join, ENDLESS);
+    assert_eventually(leaves > 0);
+    go(stop_tree);
+    assert_eventually(go_count() == 1);
+}
+
+static void keep_forking_and_joining(int depth) {
+    while (!stop)
+        fork_and_join(depth);
+}
+
+// Between two trees the nested lane is empty, but the parent is in the run-next slot and opens another.
+TEST(a_new_job_starts_beside_an_endless_series_of_small_trees, RUN_ONCE) {
+    go_maxprocs(1);
+    for (int depth = 1; depth <= 6; depth++) {
+        stop = false;
+        go(keep_forking_and_joining, depth);
+        go_sleep(GO_MS);
+        go(stop_tree);
+        assert_eventually(go_count() == 1);
+    }
+}
+
+// See sched/backlog.c. A spawner that loses its P goes on in the shared queue, which has a backlog of its
+// own.
+enum { MOST_BACKLOG = 2 * GORO_BACKLOG * (GORO_SPAWNS_PER_CHECK + 1), CHILDREN = 3 * MOST_BACKLOG };
+
+static void run_child_slowly(void) {
+    for (int i = 0; i < 4000 && !stop; i++)
+        __asm__ volatile("");
+}
+
+static void assert_backlog_is_bounded(void) {
+    go_waitgroup children = {0};
+    for (int i = 0; i < CHILDREN; i++) {
+        go_wg_go(&children, run_child_slowly);
+        if (i % 64 == 0)
+            note_alive();
+    }
+    stop = true;
+    go_wg_wait(&children);
+    assert_in_range(most_alive, 1, MOST_BACKLOG);
+    assert_true(stats().spawner_pauses > 0);
+}
+
+TEST(a_goroutine_that_outruns_its_children_is_slowed, RUN_ONCE | NATIVE_ONLY) {
+    go_maxprocs(1);
+    assert_backlog_is_bounded();
+}
+
+TEST(a_goroutine_that_outruns_its_children_and_a_thief_is_slowed, RUN_ONCE | NATIVE_ONLY) {
+    assert_backlog_is_bounded();
+}
+
+TEST(a_plain_thread_that_outruns_its_children_is_slowed, PLAIN_THREAD | RUN_ONCE | NATIVE_ONLY) {
+    go_maxprocs(1);
+    assert_backlog_is_bounded();
+}
+
+// A spawner that waited for its children to end, or for the backlog to be short, would wait for ever.
+TEST(a_spawner_that_is_slowed_finishes_though_its_children_wait_for_it, RUN_ONCE) {
+    go_maxprocs(1);
+    go_waitgroup gate = {0}, children = {0};
+    go_wg_add(&gate, 1);
+    for (int i = 0; i < 2 * GORO_BACKLOG; i++)
+        go_wg_go(&children, go_wg_wait, &gate);
+    assert_int_equal(go_count(), 2 * GORO_BACKLOG + 1);
+    go_wg_done(&gate);
+    go_wg_wait(&children);
+}
