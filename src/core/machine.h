@@ -16,6 +16,7 @@ struct goro_bias {
     uint32_t countdown, penalty;
     uint64_t epoch;
     int64_t private_since, last_collision, backoff;
+    int64_t time_lost; // Waiting for locks that other Ps were using.
     // The revokers', and the holder's when it takes a token or retires one.
     struct goro_spin revoking;
     _Atomic(uint64_t) retired;       // Tokens up to this one are out of use.
@@ -100,8 +101,9 @@ struct goro_machine {
     struct goro_link link;                        // In the spare, preempted, pinned or ended list.
     struct goro_link all;
     uint8_t state;
-    bool first;        // It is go_main's caller.
-    int64_t slice_end; // Of a preempted one: kept while its P is on loan, else 0.
+    uint8_t lane_of_origin; // The lane that it was serving when it last lost a P.
+    bool first;             // It is go_main's caller.
+    int64_t slice_end;      // Of a preempted one: kept while its P is on loan, else 0.
 
     _Atomic(struct goro_inquiry *) inquiry; // See debug/threads.c.
     struct goro_bell bell;

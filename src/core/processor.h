@@ -61,7 +61,9 @@ struct goro_widening {
 struct goro_share {
     int64_t debts[GORO_LANES + 1];
     int budgets[GORO_LANES + 1];
-    uint8_t lane;      // Whose round it is.
+    uint8_t lane; // Whose round it is.
+    bool serves_newest;
+    int64_t owed_to_newest[GORO_LANE_WOKEN + 1];
     uint64_t switches; // The P's, as the round began.
     struct goro_widening fresh, nested;
     _Atomic(uint64_t) rounds, demotions, widenings;
@@ -112,7 +114,8 @@ struct goro_census {
 // src/sched: the P as a thief; see sched/steal.c.
 struct goro_search {
     bool saw_activity, may_spin;
-    int64_t idle_since, polled_at, stole_at;
+    int64_t idle_since, polled_at;
+    int64_t stole_at, lost_before; // When it last stole, and its locks' `time_lost` then.
     struct goro_processor *victim; // Of a steal that has yet to be judged.
     struct goro_spin_record spins;
     _Atomic(uint64_t) steals;
@@ -121,7 +124,7 @@ struct goro_search {
 // src/sched: what thieves have seen of the P. Races only blur their timing.
 struct goro_victim {
     _Atomic(uint64_t) switches;
-    _Atomic(int64_t) work_since, robbed_at, respite;
+    _Atomic(int64_t) work_since, robbed_at, respite, spared_until;
 };
 
 // src/helpers: what the monitor has seen of the running goroutine.

@@ -33,6 +33,8 @@ static struct goro_processor *detach(struct goro_machine *holder, enum goro_mach
     struct goro_processor *p = holder->granted;
     goro_assert(p && p->machine == holder);
     goro_ring_threads(p);
+    if (p->queue.serving < GORO_QUEUE_LANES)
+        holder->lane_of_origin = p->queue.serving;
     p->machine = NULL;
     holder->granted = NULL;
     goro_machine_change(holder, to);
@@ -107,13 +109,18 @@ void goro_processor_hand_on(struct goro_machine *m, struct goro_processor *p) {
     }
     if (goro_loan_end(p))
         return;
-    enum goro_lane lane = goro_choose_lane(p, goro_waiting_lanes(p));
+    enum goro_lane lane = goro_choose_lane(p, GORO_ANY_LANE);
     if (lane == GORO_LANE_PREEMPTED)
         goro_resume_preempted(p);
     else if (lane != GORO_NO_LANE || must_serve_itself(p))
         goro_processor_find_thread(p);
     else
         make_idle(p);
+}
+
+// The time for which `p` had no thread must not count as part of the next goroutine's turn.
+static void end_vacancy(struct goro_processor *p) {
+    p->now = goro_clock();
 }
 
 // Takes `p` out of the idle or the wanting list, for another use.
@@ -151,15 +158,30 @@ static struct goro_goroutine *take_pinned(void) {
     return g;
 }
 
+// It was woken as a lookout, and nothing is left to look at. While it wants a thread, no deadlock is
+// reported.
+static bool is_needless(struct goro_processor *p) {
+    uint32_t idle = goro_idle_count(load_relaxed(&scheduler->idleness));
+    return idle + 1 >= load_relaxed(&scheduler->processor_limit) && !goro_processor_is_awaited(p) &&
+           !must_serve_itself(p);
+}
+
 // Only preempted and pinned goroutines have threads of their own, and the two kinds take turns.
 void goro_processor_do_without_thread(struct goro_machine *m, struct goro_processor *p) {
     goro_run_queue_drain(m, &p->queue);
+    if (load_relaxed(&p->loan.since)) // Another loan now would only stop the lender for nothing again.
+        store_relaxed(&p->loan.next_at, goro_clock() + GORO_TIME_SLICE);
     store_relaxed(&p->loan.since, 0);
     bool any_preempted = load_relaxed(&scheduler->preempted_count) != 0;
     bool preempted_went_last = load_relaxed(&p->resumed_switch) == load_relaxed(&p->switches);
     struct goro_goroutine *pinned = !any_preempted || preempted_went_last ? take_pinned() : NULL;
-    if (pinned || any_preempted)
+    if (pinned || any_preempted) {
         unlist(p);
+        end_vacancy(p);
+    } else if (is_needless(p)) {
+        unlist(p);
+        make_idle(p);
+    }
     if (pinned)
         goro_processor_grant_to_pinned(p, pinned);
     else if (any_preempted)
@@ -224,8 +246,10 @@ bool goro_machine_acquire(struct goro_machine *m) {
             stop_spinning(p);
             goro_wake_processor_locked();
         }
-        if (p)
+        if (p) {
+            end_vacancy(p);
             attach(p, m);
+        }
     }
     goro_machine_refresh(m);
     return m->processor != NULL;

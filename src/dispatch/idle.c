@@ -50,6 +50,7 @@ void goro_idle_remove(struct goro_processor *p, bool to_spin) {
 }
 
 void goro_wake_processor_locked(void) {
+    full_fence(); // The caller has added work, and goro_spinning_end looks for it without the lock.
     if (!wants_spinner(load_relaxed(&scheduler->idleness)))
         return;
     struct goro_processor *p = goro_processor_of(goro_list_first(&scheduler->idle_processors));

@@ -54,12 +54,12 @@ void goro_thaw_preempted(void) {
 }
 
 // With equal shares, jobs that outlast a slice would be started faster than they end, and each holds a
-// thread. So when one ends, new goroutines wait while the other threads have a part of a slice each. Endless
-// loops never end, and so never hold new goroutines back.
-void goro_preempted_finished(struct goro_processor *p) {
+// thread. So when one gives its thread up, the lane that it came from waits while the other threads have a
+// part of a slice each. That lane then adds no more, so the wait ends. Endless loops hold no lane back.
+void goro_preempted_finished(struct goro_processor *p, enum goro_lane origin) {
     int64_t time = load_relaxed(&scheduler->preempted_count) * GORO_TIME_SLICE / GORO_THREADS_PER_SLICE;
-    goro_put_behind(p, GORO_LANE_FRESH, GORO_LANE_PREEMPTED, time);
-    goro_put_behind(p, GORO_LANE_NESTED, GORO_LANE_PREEMPTED, time);
+    bool was_new = origin == GORO_LANE_FRESH || origin == GORO_LANE_NESTED;
+    goro_put_behind(p, was_new ? origin : GORO_LANE_BUSY, GORO_LANE_PREEMPTED, time);
 }
 
 void goro_loan_begin(struct goro_processor *p, struct goro_machine *lender, int64_t slice_end) {

@@ -21,7 +21,7 @@ bool goro_stop_when_computing(struct goro_machine *m);
 void goro_preempt_self(struct goro_machine *m);
 
 // For the P's holder: a goroutine that had been preempted has let go of its thread.
-void goro_preempted_finished(struct goro_processor *p);
+void goro_preempted_finished(struct goro_processor *p, enum goro_lane origin);
 
 // The rest are called under the scheduler's lock.
 

@@ -4,12 +4,17 @@
 #include "dispatch/wake.h"
 #include "queue/shared_queue.h"
 
-// `overrun` is one byte. Turns and waits shorter than its unit are not counted, so they keep the fast paths.
+// `overrun` is one byte. Turns shorter than its unit are not counted, so they keep the fast paths.
 #define OVERRUN_UNIT (2 * GORO_TIME_SLICE / UINT8_MAX)
 
+// Both round up, so that short waits wear off a long turn.
+static int64_t units(int64_t time) {
+    return time / OVERRUN_UNIT + 1;
+}
+
 void goro_note_turn(struct goro_goroutine *g, int64_t length) {
-    store_relaxed(&g->overrun,
-                  (uint8_t)goro_min(load_relaxed(&g->overrun) + length / OVERRUN_UNIT, UINT8_MAX));
+    if (length >= OVERRUN_UNIT)
+        store_relaxed(&g->overrun, (uint8_t)goro_min(load_relaxed(&g->overrun) + units(length), UINT8_MAX));
 }
 
 // A crowd of workers that wait only for their next job would fill the lanes of those who mostly wait. So a
@@ -19,7 +24,7 @@ static bool is_busy(struct goro_goroutine *g) {
     if (likely(!load_relaxed(&g->overrun)))
         return false;
     int64_t waited = goro_clock() - __atomic_load_n(&g->waiting_since, __ATOMIC_RELAXED);
-    int64_t overrun = goro_max(load_relaxed(&g->overrun) - waited / OVERRUN_UNIT, 0);
+    int64_t overrun = goro_max(load_relaxed(&g->overrun) - units(waited), 0);
     store_relaxed(&g->overrun, (uint8_t)overrun);
     return overrun * OVERRUN_UNIT > GORO_TIME_SLICE;
 }

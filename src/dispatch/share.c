@@ -17,11 +17,33 @@ static void learn_budget(struct goro_share *share, int64_t switches, int64_t ela
     *budget = (int)goro_min(switches * GORO_ROUND / (elapsed + 1), most);
 }
 
+// Goroutines that have always waited may be woken in a crowd, and all turn out to have long work. Whoever is
+// woken next would wait for the whole crowd. So after each long turn, as much time goes to the lane's newest.
+static void owe_newest(struct goro_share *share, enum goro_lane lane, int64_t elapsed) {
+    if (share->serves_newest)
+        share->owed_to_newest[share->lane] -= elapsed;
+    else if (lane <= GORO_LANE_WOKEN && elapsed > GORO_STUCK / 8)
+        share->owed_to_newest[lane] = goro_min(elapsed, GORO_TIME_SLICE);
+    share->serves_newest = false;
+}
+
+static struct goro_goroutine *take_newest(struct goro_machine *m, enum goro_lane lane) {
+    struct goro_processor *p = m->processor;
+    if (goro_lane_length(&p->queue, lane) <= 1) {
+        p->share.owed_to_newest[lane] = 0;
+        return NULL;
+    }
+    p->share.serves_newest = true;
+    p->budget = 1;
+    return goro_run_queue_pop_lane(m, lane, true);
+}
+
 void goro_round_end(struct goro_processor *p, int64_t now) {
     struct goro_share *share = &p->share;
     int64_t elapsed = now - p->now, *debt = &share->debts[p->queue.serving];
     // A turn outlasts its slice by much only if nothing was waiting, or if the process was stopped.
     *debt = goro_max(*debt, goro_min(*debt + elapsed, 2 * GORO_TIME_SLICE));
+    owe_newest(share, p->queue.serving, elapsed);
     learn_budget(share, (int64_t)(load_relaxed(&p->switches) - share->switches), elapsed);
     share->switches = load_relaxed(&p->switches);
     share->lane = GORO_NO_LANE;
@@ -59,8 +81,9 @@ static void restart_widening(struct goro_processor *p) {
         share->fresh.deadline = goro_min(deadline, share->fresh.deadline);
 }
 
-enum goro_lane goro_choose_lane(struct goro_processor *p, uint32_t lanes) {
+enum goro_lane goro_choose_lane(struct goro_processor *p, uint32_t allowed) {
     struct goro_share *share = &p->share;
+    uint32_t lanes = goro_waiting_lanes(p);
     if (!goro_lane_length(&p->queue, GORO_LANE_NESTED))
         restart_widening(p);
     else if (!may_widen(p, &share->fresh))
@@ -69,10 +92,12 @@ enum goro_lane goro_choose_lane(struct goro_processor *p, uint32_t lanes) {
     enum goro_lane chosen = GORO_NO_LANE;
     int64_t least = GORO_NEVER;
     for (enum goro_lane lane = 0; lane < GORO_LANES; lane++) {
-        if (lanes & goro_lane_bit(lane) && share->debts[lane] < least) {
-            least = share->debts[lane];
+        if (!(lanes & goro_lane_bit(lane)))
+            continue;
+        least = goro_min(least, share->debts[lane]);
+        if (allowed & goro_lane_bit(lane) &&
+            (chosen == GORO_NO_LANE || share->debts[lane] < share->debts[chosen]))
             chosen = lane;
-        }
     }
     for (enum goro_lane lane = 0; lane < GORO_LANES; lane++)
         share->debts[lane] = goro_max(share->debts[lane] - least, 0);
@@ -88,11 +113,13 @@ struct goro_goroutine *goro_round_begin(struct goro_machine *m, enum goro_lane l
     goro_run_queue_favour(&p->queue, lane);
     add_relaxed(&share->rounds, 1);
 
+    if (goro_serves_newest(p, lane))
+        return take_newest(m, lane);
     bool widens = goro_lane_length(&p->queue, GORO_LANE_NESTED) &&
                   (lane == GORO_LANE_FRESH || (lane == GORO_LANE_NESTED && may_widen(p, &share->nested)));
     if (!widens)
         return NULL;
-    struct goro_goroutine *oldest = goro_run_queue_pop_oldest(m, lane);
+    struct goro_goroutine *oldest = goro_run_queue_pop_lane(m, lane, false);
     widen(p, lane == GORO_LANE_FRESH ? &share->fresh : &share->nested);
     return oldest;
 }

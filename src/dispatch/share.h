@@ -7,10 +7,15 @@
 #include "queue/shared_queue.h"
 
 // A bit for each lane that has work for `p`, in its own queue or elsewhere. Any thread may ask.
-static inline uint32_t goro_waiting_lanes(struct goro_processor *p) {
-    uint32_t lanes = load_acquire(&p->queue.next) ? goro_lane_bit(GORO_LANE_WOKEN) : 0;
-    return lanes | load_relaxed(&p->queue.occupied) | goro_shared_work() |
+static inline uint32_t goro_lanes_with_work(struct goro_processor *p) {
+    return load_relaxed(&p->queue.occupied) | goro_shared_work() |
            (load_relaxed(&goro_scheduler.preempted_count) ? goro_lane_bit(GORO_LANE_PREEMPTED) : 0);
+}
+
+// The same, with run-next counted in the woken lane.
+static inline uint32_t goro_waiting_lanes(struct goro_processor *p) {
+    uint32_t next = load_acquire(&p->queue.next) ? goro_lane_bit(GORO_LANE_WOKEN) : 0;
+    return next | goro_lanes_with_work(p);
 }
 
 // Whether its holder keeps something from running. Any thread may ask.
@@ -21,8 +26,15 @@ static inline bool goro_processor_is_awaited(struct goro_processor *p) {
 // Charges the time since `p->now` to the lane that was served last, and sets `p->now`.
 void goro_round_end(struct goro_processor *p, int64_t now);
 
-// The one of `lanes` that is owed the most time, or GORO_NO_LANE if there are none.
-enum goro_lane goro_choose_lane(struct goro_processor *p, uint32_t lanes);
+#define GORO_ANY_LANE UINT32_MAX
+
+// The waiting lane among `allowed` that is owed the most time, or GORO_NO_LANE if there is none.
+enum goro_lane goro_choose_lane(struct goro_processor *p, uint32_t allowed);
+
+// Whether the next round of `lane` would go to the goroutine that joined it last.
+static inline bool goro_serves_newest(struct goro_processor *p, enum goro_lane lane) {
+    return lane <= GORO_LANE_WOKEN && p->share.owed_to_newest[lane] > 0;
+}
 
 // Gives `lane` a round. Returns a goroutine that should run ahead of the queue, if there is one.
 struct goro_goroutine *goro_round_begin(struct goro_machine *m, enum goro_lane lane);

@@ -31,6 +31,7 @@ static GORO_NOINLINE void lock_contended(struct goro_bias *bias, struct goro_loc
     bias->backoff =
         again ? goro_min(2 * bias->backoff + GORO_GLANCE / 16, GORO_MAX_BACKOFF) : bias->backoff / 4;
     bias->last_collision = leave_to_others(bias, lock, now, now + bias->backoff);
+    bias->time_lost += goro_min(bias->last_collision - now, bias->backoff); // The kernel may have taken more.
     goro_bias_await_lock(bias, &lock->spin, rank_of(lock));
 }
 

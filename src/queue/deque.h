@@ -36,6 +36,8 @@ GORO_INLINE void goro_deque_append(struct goro_deque *deque, struct goro_gorouti
 
 // The stacks of one burst of goroutines, and the records of the next. Those may be past the end, and stale.
 GORO_INLINE void goro_deque_fetch_ahead(struct goro_deque *deque) {
+    if (deque->head % GORO_FETCH_BURST || goro_deque_length(deque) < GORO_FETCH_LEAD + GORO_FETCH_BURST)
+        return;
     for (uint32_t i = GORO_FETCH_LEAD; i < GORO_FETCH_LEAD + GORO_FETCH_BURST; i++) {
         char *context = load_relaxed(&(*goro_deque_slot(deque, i))->context);
         __builtin_prefetch(context ? context : (char *)deque);
@@ -53,9 +55,17 @@ GORO_INLINE struct goro_goroutine *goro_deque_take(struct goro_deque *deque, boo
         return *goro_deque_slot(deque, left);
     struct goro_goroutine *g = *goro_deque_slot(deque, 0);
     deque->head = left ? deque->head + 1 : 0; // After a burst, only the start of a large array stays in use.
-    if (left >= GORO_FETCH_LEAD + GORO_FETCH_BURST && deque->head % GORO_FETCH_BURST == 0)
-        goro_deque_fetch_ahead(deque);
+    goro_deque_fetch_ahead(deque);
     return g;
+}
+
+// Takes the oldest and appends `g`. It is not empty, and may be full.
+GORO_INLINE struct goro_goroutine *goro_deque_trade(struct goro_deque *deque, struct goro_goroutine *g) {
+    struct goro_goroutine *oldest = *goro_deque_slot(deque, 0);
+    *goro_deque_slot(deque, goro_deque_length(deque)) = g;
+    deque->head++;
+    goro_deque_fetch_ahead(deque);
+    return oldest;
 }
 
 // False if the system refuses the memory.

@@ -7,10 +7,10 @@ void goro_run_queue_init(struct goro_run_queue *queue) {
         goro_deque_reset(&queue->lanes[lane], queue->first_slots[lane]);
 }
 
-struct goro_goroutine *goro_run_queue_pop_oldest(struct goro_machine *m, enum goro_lane lane) {
+struct goro_goroutine *goro_run_queue_pop_lane(struct goro_machine *m, enum goro_lane lane, bool newest) {
     struct goro_run_queue *queue = &m->processor->queue;
     goro_lock(m, &queue->lock);
-    struct goro_goroutine *g = goro_lane_length(queue, lane) ? goro_lane_serve(queue, lane, false) : NULL;
+    struct goro_goroutine *g = goro_lane_length(queue, lane) ? goro_lane_serve(queue, lane, newest) : NULL;
     goro_unlock(m, &queue->lock);
     return g;
 }
@@ -43,20 +43,14 @@ void goro_run_queue_set_next(struct goro_machine *m, struct goro_goroutine *g) {
         goro_shared_append(GORO_LANE_WOKEN, &displaced, 1);
 }
 
-// Under the lock.
-static size_t take_next(struct goro_run_queue *queue, struct goro_goroutine **taken) {
-    *taken = load_relaxed(&queue->next);
-    store_relaxed(&queue->next, NULL);
-    return *taken != NULL;
-}
-
 size_t goro_run_queue_take_half(struct goro_machine *m, struct goro_run_queue *queue, bool or_next,
                                 struct goro_goroutine **taken, enum goro_lane *lane) {
     goro_lock(m, &queue->lock);
     uint32_t occupied = load_relaxed(&queue->occupied);
     *lane = occupied ? (enum goro_lane)__builtin_ctz(occupied) : GORO_LANE_WOKEN;
     struct goro_deque *deque = &queue->lanes[*lane];
-    uint32_t length = goro_deque_length(deque), count = (uint32_t)goro_min((length + 1) / 2, GORO_BATCH);
+    uint32_t length = goro_deque_length(deque),
+             count = (uint32_t)goro_min((length + 1) / 2, GORO_MOST_STOLEN);
     // Not by goro_lane_remove, which would read their records while the holder waits for the lock.
     for (uint32_t i = 0; i < count; i++)
         taken[i] = *goro_deque_slot(deque, i);
@@ -65,19 +59,28 @@ size_t goro_run_queue_take_half(struct goro_machine *m, struct goro_run_queue *q
     if (length == count)
         store_relaxed(&queue->occupied, occupied & ~goro_lane_bit(*lane));
     if (!occupied && or_next)
-        count = (uint32_t)take_next(queue, taken);
+        count = (*taken = goro_run_next_take(queue)) != NULL;
     goro_unlock(m, &queue->lock);
     return count;
 }
 
+// It was to run first, so it goes to the front. But at the cap on threads only pinned goroutines run, and
+// each that came back to the front would starve the others.
+static void share(enum goro_lane lane, struct goro_goroutine *g) {
+    if (load_relaxed(&g->machine))
+        goro_shared_append(lane, &g, 1);
+    else
+        goro_shared_prepend(lane, g);
+}
+
 void goro_run_queue_drain(struct goro_machine *m, struct goro_run_queue *queue) {
-    struct goro_goroutine *g;
     goro_lock_outer(m, &queue->lock);
     for (enum goro_lane lane = 0; lane < GORO_QUEUE_LANES; lane++)
         while (goro_lane_length(queue, lane))
-            goro_shared_prepend(lane, goro_lane_remove(queue, lane, true));
-    if (take_next(queue, &g))
-        goro_shared_prepend(GORO_LANE_WOKEN, g);
+            share(lane, goro_lane_remove(queue, lane, true));
+    struct goro_goroutine *g = goro_run_next_take(queue);
+    if (g)
+        share(GORO_LANE_WOKEN, g);
     goro_unlock(m, &queue->lock);
 }
 

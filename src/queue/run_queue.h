@@ -55,11 +55,15 @@ GORO_INLINE struct goro_goroutine *goro_lane_remove(struct goro_run_queue *queue
     return goro_deque_take(&queue->lanes[lane], newest);
 }
 
-// The same, for the holder to run it.
-GORO_INLINE struct goro_goroutine *goro_lane_serve(struct goro_run_queue *queue, enum goro_lane lane,
-                                                   bool newest) {
+GORO_INLINE void goro_note_served(struct goro_run_queue *queue, enum goro_lane lane) {
     queue->serving = (uint8_t)lane;
     queue->lane_advanced = true;
+}
+
+// goro_lane_remove, for the holder to run it.
+GORO_INLINE struct goro_goroutine *goro_lane_serve(struct goro_run_queue *queue, enum goro_lane lane,
+                                                   bool newest) {
+    goro_note_served(queue, lane);
     return goro_lane_remove(queue, lane, newest);
 }
 
@@ -77,16 +81,40 @@ GORO_INLINE bool goro_newest_goes_first(struct goro_run_queue *queue, enum goro_
                                            (*goro_deque_slot(deque, goro_deque_length(deque) - 1))->parent;
 }
 
-GORO_INLINE struct goro_goroutine *goro_run_queue_get(struct goro_run_queue *queue) {
+// A test that the CPU can predict, where goro_run_queue_lane makes every later load wait for its result.
+GORO_INLINE bool goro_lane_is_next(struct goro_run_queue *queue, enum goro_lane lane) {
+    uint32_t occupied = load_relaxed(&queue->occupied);
+    return occupied == goro_lane_bit(lane) || (occupied && goro_run_queue_lane(queue) == lane);
+}
+
+// Serves the oldest of a lane that is not empty, and appends `g`.
+GORO_INLINE struct goro_goroutine *goro_lane_trade(struct goro_run_queue *queue, enum goro_lane lane,
+                                                   struct goro_goroutine *g) {
+    goro_note_served(queue, lane);
+    return goro_deque_trade(&queue->lanes[lane], g);
+}
+
+// These three give NULL if there is none.
+
+GORO_INLINE struct goro_goroutine *goro_run_next_take(struct goro_run_queue *queue) {
     struct goro_goroutine *next = load_relaxed(&queue->next);
-    if (next) {
+    if (next)
         store_relaxed(&queue->next, NULL);
-        return next;
-    }
-    if (unlikely(!load_relaxed(&queue->occupied)))
+    return next;
+}
+
+GORO_INLINE struct goro_goroutine *goro_lanes_take(struct goro_run_queue *queue) {
+    if (likely(goro_lane_is_next(queue, GORO_LANE_WOKEN)))
+        return goro_lane_serve(queue, GORO_LANE_WOKEN, false);
+    if (!load_relaxed(&queue->occupied))
         return NULL;
     enum goro_lane lane = goro_run_queue_lane(queue);
     return goro_lane_serve(queue, lane, goro_newest_goes_first(queue, lane));
+}
+
+GORO_INLINE struct goro_goroutine *goro_run_queue_get(struct goro_run_queue *queue) {
+    struct goro_goroutine *next = goro_run_next_take(queue);
+    return next ? next : goro_lanes_take(queue);
 }
 
 // The rest take the lock. Those without a `queue` act on the caller's.
@@ -99,20 +127,23 @@ GORO_INLINE struct goro_goroutine *goro_run_queue_pop(struct goro_machine *m) {
     return g;
 }
 
-// The oldest of one lane, or NULL.
-struct goro_goroutine *goro_run_queue_pop_oldest(struct goro_machine *m, enum goro_lane lane);
+// The oldest or the newest of one lane, or NULL.
+struct goro_goroutine *goro_run_queue_pop_lane(struct goro_machine *m, enum goro_lane lane, bool newest);
 
 // These two cannot fail. If a deque cannot grow, the goroutines go to the shared queue.
 void goro_run_queue_append(struct goro_machine *m, enum goro_lane lane, struct goro_goroutine **goroutines,
                            size_t count);
 void goro_run_queue_set_next(struct goro_machine *m, struct goro_goroutine *g); // `g` may be NULL.
 
-// Takes the older half, rounded up, of the first lane that has any, but at most GORO_BATCH. If none has, it
+// Each steal may cost a revocation, so a thief takes enough of even the shortest goroutines to pay for one.
+enum { GORO_MOST_STOLEN = GORO_BACKLOG / 2 };
+
+// Takes the older half, rounded up, of the first lane that has any, up to that limit. If none has, it
 // takes run-next if `or_next`. Returns how many, and their lane.
 size_t goro_run_queue_take_half(struct goro_machine *m, struct goro_run_queue *queue, bool or_next,
                                 struct goro_goroutine **taken, enum goro_lane *lane);
 
-// Moves everything to the front of the shared queue, since it was to run first. Nothing is added meanwhile.
+// Moves everything to the shared queue. Nothing is added meanwhile.
 // It wakes no P.
 void goro_run_queue_drain(struct goro_machine *m, struct goro_run_queue *queue);
 

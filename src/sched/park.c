@@ -138,6 +138,14 @@ static GORO_NOINLINE int park_observed(struct goro_machine *m) {
     return result;
 }
 
+// Apart, so that a switch to run-next saves no registers. It releases the queue's lock.
+static GORO_NOINLINE int park_for_lane(struct goro_machine *m, struct goro_processor *p,
+                                       struct goro_bias *bias) {
+    struct goro_goroutine *next = goro_lanes_take(&p->queue);
+    goro_private_end(bias);
+    return switch_to(m, p, next);
+}
+
 int goro_park(struct goro_machine *m) {
     goro_checked_assert(load_relaxed(&m->in_runtime) && !load_relaxed(&m->bias->busy));
     goro_checked_assert(!goro_holds_lock_from(GORO_RANK_OBJECT));
@@ -148,7 +156,9 @@ int goro_park(struct goro_machine *m) {
     struct goro_bias *bias = m->bias;
     if (unlikely(p->budget <= 1) || !goro_lock_if_private(bias, &p->queue.lock))
         return park_movable(m);
-    struct goro_goroutine *next = goro_run_queue_get(&p->queue);
+    struct goro_goroutine *next = goro_run_next_take(&p->queue);
+    if (!next)
+        return park_for_lane(m, p, bias);
     goro_private_end(bias);
     return switch_to(m, p, next);
 }
@@ -197,11 +207,10 @@ void go_yield(void) {
     struct goro_run_queue *queue = &p->queue;
     struct goro_bias *bias = m->bias;
     if (likely(!goro_needs_care(m) && p->budget > 1) && goro_lock_if_private(bias, &queue->lock)) {
-        struct goro_goroutine *next =
-            goro_deque_is_full(&queue->lanes[GORO_LANE_BUSY]) ? NULL : goro_run_queue_get(queue);
-        if (likely(next)) {
+        struct goro_goroutine *next = NULL;
+        if (!load_relaxed(&queue->next) && goro_lane_is_next(queue, GORO_LANE_BUSY)) {
             goro_goroutine_change(m->current, GORO_GOROUTINE_RUNNING, GORO_GOROUTINE_RUNNABLE);
-            goro_lane_append(queue, GORO_LANE_BUSY, m->current);
+            next = goro_lane_trade(queue, GORO_LANE_BUSY, m->current);
         }
         goro_private_end(bias);
         if (likely(next))

@@ -26,7 +26,8 @@ static void take_shared(struct goro_machine *m, enum goro_lane lane, size_t most
 // short lane, so that a flood from one of them delays the others by no more than a few batches.
 static void take_in_events(struct goro_machine *m, struct goro_processor *p) {
     store_relaxed(&p->attended_at, p->now);
-    if (goro_lane_length(&p->queue, GORO_LANE_EVENTS) >= GORO_BATCH)
+    if (goro_lane_length(&p->queue, GORO_LANE_EVENTS) >= GORO_BATCH &&
+        !goro_serves_newest(p, GORO_LANE_EVENTS))
         return;
     take_shared(m, GORO_LANE_EVENTS, GORO_BATCH);
     goro_timers_run(m, p, p->now);
@@ -49,8 +50,7 @@ static void take_in(struct goro_machine *m, enum goro_lane lane) {
 // unrun.
 static void end_long_chain(struct goro_machine *m, struct goro_processor *p) {
     struct goro_run_queue *queue = &p->queue;
-    if (!queue->lane_advanced && load_relaxed(&queue->next) &&
-        (load_relaxed(&queue->occupied) || goro_shared_work())) {
+    if (!queue->lane_advanced && load_relaxed(&queue->next) && goro_lanes_with_work(p)) {
         goro_run_queue_set_next(m, NULL);
         add_relaxed(&p->share.demotions, 1);
     }
@@ -65,7 +65,7 @@ static struct goro_goroutine *take_stackless(struct goro_processor *p) {
     return hopeful && goro_stack_at_hand(p) && goro_shared_take(GORO_STACKLESS, &g, 1) ? g : NULL;
 }
 
-// For a preempted thread, or for the one that lent it.
+// To a preempted thread, to the one that lent it, or out of use.
 static void give_processor_away(struct goro_machine *m, struct goro_processor *p) {
     if (p->spinning)
         goro_spinning_end(p);
@@ -87,7 +87,7 @@ static struct goro_goroutine *next_round(struct goro_machine *m, struct goro_pro
     take_in_events(m, p);
     end_long_chain(m, p);
     bool on_loan = load_relaxed(&p->loan.since) != 0;
-    enum goro_lane lane = goro_choose_lane(p, goro_waiting_lanes(p) & (on_loan ? lanes_on_loan(p) : ~0U));
+    enum goro_lane lane = goro_choose_lane(p, on_loan ? lanes_on_loan(p) : GORO_ANY_LANE);
     if (lane == GORO_LANE_PREEMPTED || (lane == GORO_NO_LANE && on_loan)) {
         give_processor_away(m, p);
         return NULL;
@@ -113,8 +113,7 @@ static struct goro_goroutine *find_work_by_seed(struct goro_machine *m, struct g
     p->budget = 0;
     goro_round_end(p, goro_clock());
     store_relaxed(&p->attended_at, p->now);
-    uint32_t lanes = goro_waiting_lanes(p) & goro_lane_bit(GORO_LANE_PREEMPTED) ? goro_waiting_lanes(p) : 0;
-    if (goro_choose_lane(p, lanes) == GORO_LANE_PREEMPTED) {
+    if (goro_choose_lane(p, GORO_ANY_LANE) == GORO_LANE_PREEMPTED) {
         give_processor_away(m, p);
         return NULL;
     }
@@ -129,7 +128,7 @@ static struct goro_goroutine *find_work(struct goro_machine *m) {
     struct goro_processor *p = m->processor;
     goro_ring_threads(p);
     if (unlikely(goro_processor_is_surplus(p))) {
-        goro_worker_release(m);
+        give_processor_away(m, p);
         return NULL;
     }
     if (unlikely(goro_observing(GORO_OBSERVE_REPLAY)))
@@ -182,7 +181,7 @@ static void clean_up(struct goro_machine *m) {
         m->dead_stack = NULL;
     }
     if (unlikely(m->was_preempted) && m->processor)
-        goro_preempted_finished(m->processor);
+        goro_preempted_finished(m->processor, m->lane_of_origin);
     m->was_preempted = false;
     if (unlikely(goro_forget_requests(m)) && m->processor)
         m->processor->budget = 0;

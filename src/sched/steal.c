@@ -23,7 +23,7 @@ struct look {
 
 static bool steal(struct goro_machine *m, struct goro_processor *victim, bool or_next, int64_t now) {
     struct goro_search *search = &m->processor->search;
-    struct goro_goroutine *taken[GORO_BATCH];
+    struct goro_goroutine *taken[GORO_MOST_STOLEN];
     enum goro_lane lane;
     size_t count = goro_run_queue_take_half(m, &victim->queue, or_next, taken, &lane);
     store_relaxed(&victim->seen.work_since, 0);
@@ -35,6 +35,7 @@ static bool steal(struct goro_machine *m, struct goro_processor *victim, bool or
         goro_hook_steal(m, victim, count);
     search->victim = victim;
     search->stole_at = now;
+    search->lost_before = m->bias->time_lost;
     store_relaxed(&victim->seen.robbed_at, now);
     return true;
 }
@@ -64,7 +65,7 @@ static bool look_at(struct goro_machine *m, struct goro_processor *victim, struc
 
     int64_t waited = now - work_since;
     bool slow = waited >= (int64_t)turns * GORO_BRISK_TURN;
-    bool spared = now < load_relaxed(&seen->robbed_at) + load_relaxed(&seen->respite);
+    bool spared = now < load_relaxed(&seen->spared_until);
     int64_t due = work_since + (spared ? GORO_WORTH_MOVING : GORO_GLANCE);
     // While the victim switches, its run-next slot holds a different goroutine at each look.
     bool takeable = (slow || !spared) && (turns == 0 || load_relaxed(&victim->queue.occupied));
@@ -91,21 +92,28 @@ static bool look_around(struct goro_machine *m, struct look *look) {
     return false;
 }
 
-static void lengthen_respite(struct goro_victim *seen) {
-    store_relaxed(&seen->respite,
-                  goro_min(2 * load_relaxed(&seen->respite) + GORO_WORTH_MOVING, GORO_MAX_RESPITE));
+static void spare(struct goro_victim *seen, int64_t now, int64_t wasted) {
+    int64_t respite = goro_min(2 * (load_relaxed(&seen->respite) + wasted), GORO_MAX_RESPITE);
+    store_relaxed(&seen->respite, respite);
+    store_relaxed(&seen->spared_until, now + respite);
 }
 
-// The P has run dry, which tells whether a recent steal by it, or from it, has paid.
-static void judge_steals(struct goro_processor *p) {
+// The P has run dry, which tells whether a recent steal by it, or from it, has paid. While one of two Ps
+// waits for a lock the other has it to itself, so a thief that waits a quarter of the time is mostly in the
+// way.
+static bool judge_steals(struct goro_machine *m, struct goro_processor *p) {
     struct goro_processor *victim = p->search.victim;
+    int64_t busy = p->now - p->search.stole_at, lost = m->bias->time_lost - p->search.lost_before;
     if (p->now - load_relaxed(&p->seen.robbed_at) < GORO_WORTH_MOVING)
-        lengthen_respite(&p->seen);
-    if (victim && p->now - p->search.stole_at < GORO_WORTH_MOVING)
-        lengthen_respite(&victim->seen);
+        spare(&p->seen, p->now, GORO_WORTH_MOVING);
+    bool unpaid = victim && busy - 4 * lost < GORO_WORTH_MOVING;
+    bool in_the_way = unpaid && load_relaxed(&victim->seen.respite) == GORO_MAX_RESPITE;
+    if (unpaid)
+        spare(&victim->seen, p->now, goro_max(busy, GORO_WORTH_MOVING));
     else if (victim)
         store_relaxed(&victim->seen.respite, load_relaxed(&victim->seen.respite) / 2);
     p->search.victim = NULL;
+    return in_the_way;
 }
 
 // Spinning pays while work keeps coming back within a spin. If spins fail, the work may need this CPU.
@@ -145,11 +153,10 @@ static bool search(struct goro_machine *m, struct look *look) {
 
 void goro_steal_or_sleep(struct goro_machine *m) {
     struct goro_processor *p = m->processor;
-    if (!p->search.idle_since || p->search.victim)
-        judge_steals(p);
+    bool in_the_way = (!p->search.idle_since || p->search.victim) && judge_steals(m, p);
     if (!p->search.idle_since)
         p->search.idle_since = p->now;
-    struct look look = {.now = p->now};
-    if (!goro_spinning_begin(p) || !search(m, &look))
+    struct look look = {.now = p->now, .saw_activity = in_the_way};
+    if (!goro_spinning_begin(p) || in_the_way || !search(m, &look))
         goro_processor_sleep(m, look.saw_activity);
 }
