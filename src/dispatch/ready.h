@@ -10,10 +10,10 @@
 void goro_enqueue_slowly(struct goro_machine *m, struct goro_goroutine *g, enum goro_lane lane);
 
 GORO_INLINE void goro_enqueue(struct goro_machine *m, struct goro_goroutine *g, enum goro_lane lane) {
-    struct goro_run_queue *queue = &m->processor->queue;
+    struct goro_processor *p = m->processor;
     struct goro_bias *bias = m->bias;
-    if (likely(m->processor && m->current) && goro_lock_if_private(bias, &queue->lock)) {
-        bool queued = goro_lane_append(queue, lane, g);
+    if (likely(p && m->current) && goro_lock_if_private(bias, &p->queue.lock)) {
+        bool queued = goro_lane_append(&p->queue, lane, g);
         goro_private_end(bias);
         if (likely(queued))
             return goro_notify_local_work();
