@@ -1,4 +1,5 @@
 // The tree of contexts. Nothing here recurses, and no two of its locks are ever held at once.
+//
 // Families. A family is a set of children with a lock of its own. A child belongs to one of its parent's
 // families from birth to its last release. A parent that several Ps derive from gets a family for each, so a
 // child's whole life writes to nothing that they share.
