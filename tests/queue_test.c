@@ -208,7 +208,7 @@ QUEUE_TEST(a_queue_never_looks_empty_while_run_next_moves_to_a_lane) {
         moves++;
         goro_run_queue_set_next(&holder, NULL);
         moves++;
-        assert_ptr_equal(goro_run_queue_pop_lane(&holder, GORO_LANE_WOKEN, false), &next);
+        assert_ptr_equal(goro_run_queue_pop_oldest(&holder, GORO_LANE_WOKEN), &next);
     }
     finished = true;
     pthread_join(watcher, NULL);

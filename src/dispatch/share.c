@@ -29,13 +29,15 @@ static void owe_newest(struct goro_share *share, enum goro_lane lane, int64_t el
 
 static struct goro_goroutine *take_newest(struct goro_machine *m, enum goro_lane lane) {
     struct goro_processor *p = m->processor;
-    if (goro_lane_length(&p->queue, lane) <= 1) {
-        p->share.owed_to_newest[lane] = 0;
+    if (load_relaxed(&p->queue.next)) // It goes first, or whoever the newest wakes would displace it.
         return NULL;
-    }
-    p->share.serves_newest = true;
-    p->budget = 1;
-    return goro_run_queue_pop_lane(m, lane, true);
+    struct goro_goroutine *g = goro_run_queue_pop_light(m, lane);
+    p->share.serves_newest = g != NULL;
+    if (g)
+        p->budget = 1;
+    else
+        p->share.owed_to_newest[lane] = 0;
+    return g;
 }
 
 void goro_round_end(struct goro_processor *p, int64_t now) {
@@ -119,7 +121,7 @@ struct goro_goroutine *goro_round_begin(struct goro_machine *m, enum goro_lane l
                   (lane == GORO_LANE_FRESH || (lane == GORO_LANE_NESTED && may_widen(p, &share->nested)));
     if (!widens)
         return NULL;
-    struct goro_goroutine *oldest = goro_run_queue_pop_lane(m, lane, false);
+    struct goro_goroutine *oldest = goro_run_queue_pop_oldest(m, lane);
     widen(p, lane == GORO_LANE_FRESH ? &share->fresh : &share->nested);
     return oldest;
 }

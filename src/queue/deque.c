@@ -33,3 +33,10 @@ void goro_deque_reset(struct goro_deque *deque, struct goro_goroutine **first_sl
     deque->mask = GORO_BATCH - 1;
     deque->head = 0;
 }
+
+void goro_deque_make_newest(struct goro_deque *deque, uint32_t place) {
+    struct goro_goroutine *g = *goro_deque_slot(deque, place);
+    for (; place + 1 < goro_deque_length(deque); place++)
+        *goro_deque_slot(deque, place) = *goro_deque_slot(deque, place + 1);
+    *goro_deque_slot(deque, place) = g;
+}

@@ -68,6 +68,9 @@ GORO_INLINE struct goro_goroutine *goro_deque_trade(struct goro_deque *deque, st
     return oldest;
 }
 
+// The others keep their order.
+void goro_deque_make_newest(struct goro_deque *deque, uint32_t place);
+
 // False if the system refuses the memory.
 bool goro_deque_grow(struct goro_deque *deque);
 

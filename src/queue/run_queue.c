@@ -7,10 +7,26 @@ void goro_run_queue_init(struct goro_run_queue *queue) {
         goro_deque_reset(&queue->lanes[lane], queue->first_slots[lane]);
 }
 
-struct goro_goroutine *goro_run_queue_pop_lane(struct goro_machine *m, enum goro_lane lane, bool newest) {
+struct goro_goroutine *goro_run_queue_pop_oldest(struct goro_machine *m, enum goro_lane lane) {
     struct goro_run_queue *queue = &m->processor->queue;
     goro_lock(m, &queue->lock);
-    struct goro_goroutine *g = goro_lane_length(queue, lane) ? goro_lane_serve(queue, lane, newest) : NULL;
+    struct goro_goroutine *g = goro_lane_length(queue, lane) ? goro_lane_serve(queue, lane, false) : NULL;
+    goro_unlock(m, &queue->lock);
+    return g;
+}
+
+struct goro_goroutine *goro_run_queue_pop_light(struct goro_machine *m, enum goro_lane lane) {
+    struct goro_run_queue *queue = &m->processor->queue;
+    struct goro_deque *deque = &queue->lanes[lane];
+    struct goro_goroutine *g = NULL;
+    goro_lock(m, &queue->lock);
+    uint32_t length = goro_deque_length(deque);
+    for (uint32_t place = length; !g && place-- > 1 && length - place <= GORO_BATCH;) {
+        if (!load_relaxed(&(*goro_deque_slot(deque, place))->overrun)) {
+            goro_deque_make_newest(deque, place);
+            g = goro_lane_serve(queue, lane, true);
+        }
+    }
     goro_unlock(m, &queue->lock);
     return g;
 }
