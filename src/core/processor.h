@@ -168,6 +168,7 @@ struct goro_processor {
     bool napping;
     int64_t wanting_since;
     _Atomic(uint64_t) resumed_switch; // The value of `switches` when a preempted thread was last given it.
+    _Atomic(uint64_t) overdue_switch; // Its value in the last turn that was asked to end.
 
     struct goro_sighting sighting;
 };

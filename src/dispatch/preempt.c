@@ -100,7 +100,7 @@ void goro_preempt_self(struct goro_machine *m) {
     goro_machine_refresh(m);
     bool asked = atomic_fetch_and(&m->attention, ~(uint32_t)GORO_ATTEND_STOP) & GORO_ATTEND_STOP;
     if (!load_relaxed(&scheduler->exiting)) {
-        if (m->state == GORO_MACHINE_HOLDING && asked)
+        if (m->state == GORO_MACHINE_HOLDING && asked && goro_turn_is_overdue(m->processor))
             give_up_processor(m);
         else if (m->state == GORO_MACHINE_DETACHED && !goro_machine_acquire(m))
             goro_preempted_add(m, 0);

@@ -17,6 +17,20 @@ GORO_INLINE bool goro_forget_requests(struct goro_machine *m) {
 bool goro_stop_soon(struct goro_machine *m);
 bool goro_stop_when_computing(struct goro_machine *m);
 
+// Asks the goroutine that got `p` at `switches` to end its turn: `how` is GORO_ATTEND_YIELD or
+// GORO_ATTEND_STOP.
+static inline void goro_end_turn(struct goro_processor *p, struct goro_machine *holder, uint64_t switches,
+                                 enum goro_attention how) {
+    store_relaxed(&p->overdue_switch, switches);
+    atomic_fetch_or(&holder->attention, how);
+}
+
+// Such a request can arrive just after a switch, and must not send an innocent goroutine behind the busy
+// ones.
+static inline bool goro_turn_is_overdue(struct goro_processor *p) {
+    return load_relaxed(&p->overdue_switch) == load_relaxed(&p->switches);
+}
+
 // Inside the runtime: gives up the P if asked to, and with none, sleeps until it is given one.
 void goro_preempt_self(struct goro_machine *m);
 

@@ -102,7 +102,7 @@ static void take(struct survey *survey, struct goro_processor *p, bool blocked) 
 static void end_slice(struct survey *survey, struct goro_processor *p, struct goro_machine *holder) {
     if (!p->sighting.asked_at) {
         p->sighting.asked_at = survey->now;
-        atomic_fetch_or(&holder->attention, GORO_ATTEND_YIELD);
+        goro_end_turn(p, holder, p->sighting.switches, GORO_ATTEND_YIELD);
     }
     int64_t asked = survey->now - p->sighting.asked_at;
     if (asked < GORO_GRACE) {
@@ -111,7 +111,7 @@ static void end_slice(struct survey *survey, struct goro_processor *p, struct go
     }
     if (!lock_holder(p))
         return;
-    atomic_fetch_or(&holder->attention, GORO_ATTEND_STOP);
+    goro_end_turn(p, holder, p->sighting.switches, GORO_ATTEND_STOP);
     bool signalled = !load_relaxed(&scheduler->exiting) && goro_stop_soon(holder);
     goro_scheduler_unlock();
     if (!signalled || asked > SIGNAL_TIMEOUT)

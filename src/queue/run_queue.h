@@ -130,8 +130,8 @@ GORO_INLINE struct goro_goroutine *goro_run_queue_pop(struct goro_machine *m) {
 // The oldest of one lane, or NULL.
 struct goro_goroutine *goro_run_queue_pop_oldest(struct goro_machine *m, enum goro_lane lane);
 
-// The newest of one lane that has waited more than it has run, or NULL. It looks at one batch, and never takes
-// the oldest.
+// The newest of one lane that has waited more than it has run, or NULL. It looks at one batch, and never
+// takes the oldest.
 struct goro_goroutine *goro_run_queue_pop_light(struct goro_machine *m, enum goro_lane lane);
 
 // These two cannot fail. If a deque cannot grow, the goroutines go to the shared queue.

@@ -32,7 +32,7 @@ static void give_processor_to_children(struct goro_machine *m, struct goro_proce
     goro_round_end(p, goro_clock());
     goro_put_behind(p, GORO_LANE_PREEMPTED, m->current->nests ? GORO_LANE_NESTED : GORO_LANE_FRESH,
                     GORO_STUCK);
-    atomic_fetch_or(&m->attention, GORO_ATTEND_STOP);
+    goro_end_turn(p, m, load_relaxed(&p->switches), GORO_ATTEND_STOP);
     goro_preempt_self(m);
 }
 

@@ -41,8 +41,10 @@ static struct goro_machine *attend(bool can_block) {
             return attend(can_block);
         }
     }
-    bool overdue = attention & (GORO_ATTEND_YIELD | GORO_ATTEND_STOP);
-    if (can_block && (overdue || !m->processor)) {
+    bool asked = attention & (GORO_ATTEND_YIELD | GORO_ATTEND_STOP);
+    if (can_block && (asked || !m->processor)) {
+        atomic_thread_fence(memory_order_acquire); // Pairs with goro_end_turn.
+        bool overdue = asked && (!m->processor || goro_turn_is_overdue(m->processor));
         goro_yield(m, overdue ? GORO_LANE_BUSY : GORO_LANE_WOKEN);
         return attend(false);
     }
