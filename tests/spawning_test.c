@@ -43,14 +43,18 @@ TEST(a_tree_keeps_goroutines_in_proportion_to_its_depth_and_the_ps) {
     assert_in_range(most_alive, DEPTH, 2 * branches * 2 * DEPTH);
 }
 
+// Nothing but a widening may open a branch, however many goroutines have come and gone.
 TEST(an_endless_tree_widens_only_at_doubling_intervals, RUN_ONCE) {
+    enum { WIDENINGS = 7 };
     go_maxprocs(1);
     go_time start = go_now();
     go_waitgroup tree = {0};
     go_wg_go(&tree, fork_and_join, ENDLESS);
-    assert_eventually(stats().widenings >= 5);
-    uint64_t widenings = stats().widenings;
-    assert_in_range(widenings, 5, doublings_since(start) + 1);
+    assert_eventually(stats().widenings >= WIDENINGS);
+    long alive = most_alive;
+    go_stats after = stats();
+    assert_in_range(after.widenings, WIDENINGS, doublings_since(start) + 1);
+    assert_in_range(alive, ENDLESS, (2 + after.widenings + after.preemptions) * 2 * ENDLESS);
     stop = true;
     go_wg_wait(&tree);
 }
@@ -82,21 +86,36 @@ TEST(a_new_job_starts_beside_an_endless_tree, RUN_ONCE) {
     assert_eventually(go_count() == 1);
 }
 
-static void keep_forking_and_joining(int depth) {
-    while (!stop)
-        fork_and_join(depth);
+#define LEAF_LENGTH (4 * GORO_ROUND)
+
+// One slice until it may widen the trees, and three that the nested lane may be owed.
+enum { MOST_LEAVES = 4 * GORO_TIME_SLICE / LEAF_LENGTH };
+
+static void keep_forking_and_joining(void) {
+    while (!stop) {
+        go_waitgroup child = {0};
+        go_wg_go(&child, compute_for, LEAF_LENGTH);
+        go_wg_wait(&child);
+        leaves++;
+    }
+}
+
+static void assert_few_leaves_since(long before) {
+    assert_in_range(leaves - before, 0, MOST_LEAVES);
 }
 
 // Between two trees the nested lane is empty, but the parent is in the run-next slot and opens another.
 TEST(a_new_job_starts_beside_an_endless_series_of_small_trees, RUN_ONCE) {
     go_maxprocs(1);
-    for (int depth = 1; depth <= 6; depth++) {
-        stop = false;
-        go(keep_forking_and_joining, depth);
+    go_waitgroup series = {0}, job = {0};
+    go_wg_go(&series, keep_forking_and_joining);
+    for (int i = 0; i < 10; i++) {
         go_sleep(GO_MS);
-        go(stop_tree);
-        assert_eventually(go_count() == 1);
+        go_wg_go(&job, assert_few_leaves_since, (long)leaves);
+        go_wg_wait(&job);
     }
+    stop = true;
+    go_wg_wait(&series);
 }
 
 // See sched/backlog.c. A spawner that loses its P goes on in the shared queue, which has a backlog of its

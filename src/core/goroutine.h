@@ -71,6 +71,7 @@ struct goro_frame {
     void (*destroy_locals)(struct goro_frame *frame);
     goro_epilogue *epilogue;
     void *epilogue_argument;
+    uint64_t parent;
     int counted;     // For an epilogue that counts: this goroutine, and those whose ends it has taken over.
     unsigned spawns; // Goroutines that it has added to a long backlog; see sched/backlog.c.
 };
@@ -83,8 +84,11 @@ struct goro_goroutine {
     struct goro_goroutine *next; // In the shared queue.
     _Atomic(uint64_t) id;        // 0 in a free record, and for a plain thread.
     struct goro_stack *stack;    // NULL until it first runs.
-    int64_t waiting_since;       // Roughly.
-    int result;                  // What its park returns.
+    union {
+        uint64_t parent;       // Until it starts: its spawner's id.
+        int64_t waiting_since; // Once started. Roughly.
+    };
+    int result; // What its park returns.
     int saved_errno;
     _Atomic(uint8_t) state;
     _Atomic(bool) check_guard; // Its stack may have lost its guard; see memory/guard.c.
@@ -92,7 +96,6 @@ struct goro_goroutine {
     _Atomic(uint8_t) overrun;  // How much longer it has run than waited, lately; see dispatch/ready.c.
     bool nests;                // Its children go to GORO_LANE_NESTED.
     bool call_is_separate : 1, epilogue_counts : 1;
-    uint16_t parent; // The end of its parent's id. A false match only changes the order in which they start.
     // The thread that sleeps until this goroutine is woken or picked: a plain or a pinned one.
     _Atomic(struct goro_machine *) machine;
 

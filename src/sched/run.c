@@ -8,8 +8,11 @@
 #include "sched/switch.h"
 
 GORO_INLINE void move_in(struct goro_goroutine *g, struct goro_stack *stack) {
-    *stack->frame = (struct goro_frame){
-        .epilogue = g->epilogue, .epilogue_argument = g->epilogue_argument, .counted = g->epilogue_counts};
+    *stack->frame = (struct goro_frame){.epilogue = g->epilogue,
+                                        .epilogue_argument = g->epilogue_argument,
+                                        .parent = g->parent,
+                                        .counted = g->epilogue_counts};
+    g->waiting_since = 0;
     store_relaxed(&stack->owner, g);
     g->stack = stack;
 }
@@ -49,7 +52,7 @@ GORO_INLINE bool pass_stack_to_sibling(struct goro_stack *stack) {
             struct goro_goroutine *next = *goro_deque_slot(deque, newest ? goro_deque_length(deque) - 1 : 0);
             if (can_take_over(next, stack) && next->epilogue == stack->frame->epilogue &&
                 next->epilogue_argument == stack->frame->epilogue_argument &&
-                (next->epilogue || next->parent == m->current->parent))
+                (next->epilogue || next->parent == stack->frame->parent))
                 sibling = goro_lane_serve(&p->queue, lane, newest);
         }
         goro_unlock(m, &p->queue.lock);

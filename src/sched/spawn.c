@@ -53,7 +53,7 @@ GORO_INLINE struct goro_goroutine *create(struct goro_machine *m, const struct g
     g->saved_errno = 0;
     store_relaxed(&g->overrun, 0);
     g->nests = true;
-    g->parent = m->current ? (uint16_t)load_relaxed(&m->current->id) : 0;
+    g->parent = m->current ? load_relaxed(&m->current->id) : 0;
     g->call_is_separate = call->size > GORO_INLINE_CALL_SIZE;
     g->epilogue_counts = spawn->epilogue_counts;
     g->epilogue = spawn->epilogue;
