@@ -7,14 +7,16 @@
 
 #include <pthread.h>
 
-// Enough for a deque to grow twice.
-enum { MANY = 10 * GORO_BATCH };
+enum {
+    MANY = 10 * GORO_BATCH,           // Enough for a deque to grow twice.
+    VERY_MANY = 3 * GORO_MOST_STOLEN, // More than twice what a thief takes.
+};
 
 // A P of the test's own, which the scheduler does not know. Its holder is private, as a real one would be.
 static struct goro_processor processor;
 static struct goro_run_queue *const queue = &processor.queue;
 static struct goro_machine holder;
-static struct goro_goroutine goroutines[MANY], next;
+static struct goro_goroutine goroutines[VERY_MANY], next;
 
 static void set_up_holder(void) {
     goro_leave(goro_enter());
@@ -125,16 +127,16 @@ QUEUE_TEST(nested_goroutines_start_newest_first_until_only_siblings_are_left) {
     assert_pops(0, 3);
 }
 
-QUEUE_TEST(a_steal_takes_the_older_half_of_the_first_lane_up_to_a_batch) {
-    struct goro_goroutine *taken[GORO_BATCH];
+QUEUE_TEST(a_steal_takes_the_older_half_of_the_first_lane_up_to_a_limit) {
+    struct goro_goroutine *taken[GORO_MOST_STOLEN];
     enum goro_lane lane;
-    for (size_t length = 1; length < 3 * (size_t)GORO_BATCH; length++) {
+    for (size_t length = 1; length < VERY_MANY; length += 1 + length / 16) {
         goro_run_queue_set_next(&holder, &next);
         append(GORO_LANE_FRESH, 0, length);
         append(GORO_LANE_BUSY, length, length + 1);
         size_t count = steal(true, taken, &lane);
         assert_int_equal(lane, GORO_LANE_FRESH);
-        assert_int_equal(count, length < 2 * (size_t)GORO_BATCH ? (length + 1) / 2 : GORO_BATCH);
+        assert_int_equal(count, goro_min((length + 1) / 2, GORO_MOST_STOLEN));
         for (size_t i = 0; i < count; i++)
             assert_ptr_equal(taken[i], &goroutines[i]);
         assert_ptr_equal(goro_run_queue_pop(&holder), &next);
@@ -144,7 +146,7 @@ QUEUE_TEST(a_steal_takes_the_older_half_of_the_first_lane_up_to_a_batch) {
 }
 
 QUEUE_TEST(a_steal_takes_run_next_only_when_asked_to) {
-    struct goro_goroutine *taken[GORO_BATCH];
+    struct goro_goroutine *taken[GORO_MOST_STOLEN];
     enum goro_lane lane;
     goro_run_queue_set_next(&holder, &next);
     assert_int_equal(steal(false, taken, &lane), 0);
@@ -157,7 +159,7 @@ QUEUE_TEST(a_steal_takes_run_next_only_when_asked_to) {
 static _Atomic(bool) finished;
 
 static void *steal_until_finished(void *argument) {
-    struct goro_goroutine *taken[GORO_BATCH];
+    struct goro_goroutine *taken[GORO_MOST_STOLEN];
     enum goro_lane lane;
     for (uint64_t random = 3; !finished; goro_pause(goro_random_below(&random, 4000)))
         for (size_t count = steal(true, taken, &lane); count--;)
