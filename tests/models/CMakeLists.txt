@@ -15,10 +15,10 @@ function(add_model_test model name expected)
     if(expected STREQUAL holds) # a search that was cut short also counts no errors
         set(verdict PASS_REGULAR_EXPRESSION "errors: 0"
             FAIL_REGULAR_EXPRESSION "too small|not completed|out of memory")
-        set(optimisation -O2)
-    else() # it stops at the first violation
+        set(optimisation -O1)
+    else() # it stops at the first violation, which this order of processes reaches sooner
         set(verdict PASS_REGULAR_EXPRESSION "assertion violated")
-        set(optimisation -O0)
+        set(optimisation -O0 -DP_REVERSE)
     endif()
 
     set(folder ${CMAKE_CURRENT_BINARY_DIR}/${model}/${name})
@@ -26,10 +26,10 @@ function(add_model_test model name expected)
     list(TRANSFORM ARGN PREPEND -D OUTPUT_VARIABLE macros)
     add_custom_command(OUTPUT ${folder}/pan DEPENDS ${sources} WORKING_DIRECTORY ${folder}
         COMMAND ${SPIN} ${macros} -a ${CMAKE_CURRENT_SOURCE_DIR}/${model}.pml
-        COMMAND gcc -w ${optimisation} -DSAFETY -DNOFAIR -o pan pan.c VERBATIM)
+        COMMAND gcc -w ${optimisation} -DSAFETY -DNOFAIR -DNOCOMP -o pan pan.c VERBATIM)
     target_sources(verifiers PRIVATE ${folder}/pan)
 
-    add_test(NAME model.${model}/${name} COMMAND ${folder}/pan -n -m100000 -w20 WORKING_DIRECTORY ${folder})
+    add_test(NAME model.${model}/${name} COMMAND ${folder}/pan -n -m5000 -w20 WORKING_DIRECTORY ${folder})
     set_tests_properties(model.${model}/${name} PROPERTIES TIMEOUT 300 ${verdict})
 endfunction()
 
@@ -41,10 +41,12 @@ function(add_model model)
 endfunction()
 
 add_model(private_lock revoker_only_fences cleared_token_counts_as_retired answers_while_busy)
-add_model(run_queue revoker_only_fences demote_clears_first next_is_read_before_the_ring tail_is_read_once)
-add_model(take_processor monitor_only_fences no_second_look)
-add_model(idle sleeper_only_fences global_adder_does_not_fence last_watcher_wakes_no_successor
-    last_look_does_not_spin trade_drops_the_watcher)
+add_model(run_queue revoker_only_fences demote_clears_first lanes_are_read_before_next
+    growth_keeps_the_head thief_clears_every_bit)
+add_model(take_processor barrier_is_always_skipped any_message_skips_the_barrier no_second_look)
+add_model(idle monitor_is_no_backstop monitor_stays_dormant shared_adder_does_not_fence
+    last_lookout_wakes_no_successor last_look_does_not_spin trade_drops_the_lookout
+    threadless_processor_takes_no_last_look)
 add_model(claim claim_is_not_atomic timer_lets_go_before_claiming done_context_needs_no_claim
     resumes_before_the_switch)
 add_model(guard taker_only_fences id_is_read_once new_record_clears_the_flag)

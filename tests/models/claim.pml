@@ -17,7 +17,7 @@ bool closed, timer_has_processor;
 byte contested_waiters;
 
 mtype winner, result;
-bool waiting;  // Its wait_reason is set.
+bool waiting;  // Its state is WAITING.
 bool runnable; // It is in a run queue.
 bool context;  // Its context word is set.
 bool running = true;
@@ -83,7 +83,7 @@ active proctype goroutine() {
         done_lock = false;
 
         if
-        :: won -> waiting = false; won = false
+        :: won -> d_step { assert(waiting); waiting = false; won = false }
         :: else ->
             acquire(timer_lock); // goro_wait_set_deadline.
             in_wheel = true;

@@ -1,5 +1,5 @@
-// Stealing a stack's guard: src/memory/guard.c, goro_take_context in switch.c, switch_to in park.c, and
-// create in spawn.c, and goro_free_record in record.h.
+// Stealing a stack's guard: src/memory/guard.c; and in src/sched, goro_take_context in switch.c, switch_to
+// in park.c, create in spawn.c and goro_free_record in record.h.
 //
 // An M resumes and parks a goroutine. When that ends, its record is freed and used again, on the same stack,
 // and is either resumed or inherits the stack with no switch. Another thread takes the oldest guard, twice.

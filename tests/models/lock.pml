@@ -1,4 +1,4 @@
-// The lock of src/lock/lock.h, lock.c and bias.c, for the models that use it.
+// The lock of src/lock/lock.h, lock.c, bias.h and bias.c, for the models that use it.
 //
 // Thread 0 holds the one P that may become private; the others stay shared. Probation and penalties only
 // decide when a lock is stamped and when a P turns private, so here either may happen whenever it is allowed.
@@ -47,8 +47,7 @@ inline bias_revoke() {
     :: load(RETIRED) >= owner
 #endif
     :: else ->
-        bias_answer();
-        spin_lock(REVOKING);
+        atomic { bias_answer(); spin_lock(REVOKING) }
         if
         :: load(TOKEN) == owner ->
             store(TOKEN, SHARED_TOKEN);
@@ -92,9 +91,11 @@ inline bias_retire() {
 }
 
 inline lock_outer(which) {
-    bias_answer();
-    spin_lock(SPIN(which));
-    owner = load(OWNER(which));
+    atomic { // Only the spin lock's holder writes the owner, so reading it in the same step hides nothing.
+        bias_answer();
+        spin_lock(SPIN(which));
+        owner = load(OWNER(which))
+    }
     token = (me == 0 -> load(TOKEN) : SHARED_TOKEN);
     if
     :: owner == token

@@ -1,9 +1,11 @@
-// Taking a P from its thread: src/sched/enter.h, enter.c, goro_processor_take in processor.c,
-// goro_preempt_self and on_alarm in preempt.c, and take, press and borrow in monitor.c.
+// Taking a P from its thread: src/sched/enter.h and enter.c; goro_processor_take in src/dispatch/grant.c;
+// goro_preempt_self, on_alarm and the loans in src/dispatch/preempt.c; and take, end_slice and borrow in
+// src/helpers/monitor.c.
 //
 // Two Ms share one P. Each runs a goroutine that goes in and out of the runtime, and may be signalled between
-// calls. The monitor takes the P, borrows it, or asks its holder to stop.
-// Checked: an M that uses the P holds it and sees the last holder's stores, and no preempted thread is left
+// calls. The monitor takes the P, borrows it, or asks its holder to stop. It does so twice, so it may find
+// GRANT still set by a grant or by a take that failed, and skip the barrier.
+// Checked: whoever uses the P holds it and sees the last holder's stores, and no preempted thread is left
 // asleep beside an idle P. With WITHOUT_BARRIER, the Ms fence for themselves.
 
 #define THREADS 3
@@ -22,23 +24,29 @@
 #define FENCE 0
 #endif
 
-#define NOBODY 2
+#define BORROWER 2 // The monitor also plays the thread that a loan is for.
+#define NOBODY 3
 
-byte attention[2] = FENCE | GRANT;
+byte attention[2] = FENCE;
 byte granted_to = 0;
-bool preempted[2];
+bool preempted[2], lends[2];
 byte uses;
 
 // The next five are called under the scheduler's lock.
 
 inline attach(target) {
-    d_step { granted_to = target; preempted[target] = false; attention[target] = attention[target] | GRANT }
+    d_step {
+        granted_to = target;
+        preempted[target] = false;
+        lends[target] = false;
+        attention[target] = attention[target] | GRANT
+    }
 }
 
 inline hand_on() {
     if
-    :: preempted[0] -> attach(0)
-    :: preempted[1] -> attach(1)
+    :: preempted[0] && !lends[1] -> attach(0)
+    :: preempted[1] && !lends[0] -> attach(1)
     :: else -> granted_to = NOBODY
     fi
 }
@@ -52,7 +60,6 @@ inline refresh() {
 }
 
 inline acquire() {
-    preempted[me] = false;
     if :: granted_to == NOBODY -> attach(me) :: else fi;
     refresh()
 }
@@ -61,11 +68,19 @@ inline processor_take(holder) {
     if
     :: load(IN_RUNTIME(holder))
     :: else ->
-        attention[holder] = attention[holder] | GRANT;
-#if defined(WITHOUT_BARRIER) || defined(MISTAKE_monitor_only_fences)
-        full_fence();
+        d_step {
+            full_fence();
+#if defined(MISTAKE_barrier_is_always_skipped)
+            skips = true;
+#elif defined(MISTAKE_any_message_skips_the_barrier)
+            skips = attention[holder] != 0;
 #else
-        process_barrier();
+            skips = (attention[holder] & GRANT) != 0;
+#endif
+            attention[holder] = attention[holder] | GRANT
+        }
+#ifndef WITHOUT_BARRIER
+        if :: !skips -> process_barrier() :: else fi;
 #endif
 #ifdef MISTAKE_no_second_look
         taken = true
@@ -76,26 +91,36 @@ inline processor_take(holder) {
 }
 
 inline preempt_self() {
-    spin_lock(SCHEDULER_LOCK);
-    refresh();
-    d_step { seen = attention[me] & STOP; attention[me] = attention[me] & ~STOP }
-    if
-    :: seen && has_processor ->
-        granted_to = NOBODY;
+    atomic {
+        spin_lock(SCHEDULER_LOCK);
         refresh();
-        preempted[me] = true;
-        hand_on()
-    :: !has_processor && (seen || !preempted[me]) ->
-        acquire();
-        preempted[me] = !has_processor
-    :: else
-    fi;
+        seen = attention[me] & STOP;
+        attention[me] = attention[me] & ~STOP
+    }
+    atomic {
+        if
+        :: seen && has_processor -> // give_up_processor.
+            granted_to = NOBODY;
+            refresh();
+            preempted[me] = true;
+            hand_on()
+        :: !has_processor && !preempted[me] ->
+            acquire();
+            preempted[me] = !has_processor
+        :: else
+        fi
+    }
     if
     :: preempted[me] -> spin_unlock(SCHEDULER_LOCK); !preempted[me]; spin_lock(SCHEDULER_LOCK)
     :: else
     fi;
-    refresh();
+    atomic { refresh(); attention[me] = attention[me] & ~STOP; seen = 0 } // goro_forget_requests.
     spin_unlock(SCHEDULER_LOCK)
+}
+
+inline use_processor() {
+    assert(granted_to == me && load(PROCESSOR_DATA) == uses);
+    atomic { store(PROCESSOR_DATA, uses + 1); uses++; assert(granted_to == me) }
 }
 
 // goro_enter: goro_try_enter, then goro_enter_slowly.
@@ -111,7 +136,10 @@ inline enter() {
         if
         :: seen & GRANT ->
             spin_lock(SCHEDULER_LOCK);
-            if :: granted_to == me || preempted[me] -> refresh() :: else -> acquire() fi;
+            if
+            :: lends[me] -> seen = STOP; refresh() // A lender waits here for its P to come back.
+            :: else -> if :: preempted[me] -> refresh() :: else -> acquire() fi
+            fi;
             spin_unlock(SCHEDULER_LOCK)
         :: else
         fi;
@@ -125,56 +153,58 @@ inline leave() {
 }
 
 active [2] proctype machine() {
-    bool has_processor;
+    bool has_processor = me == 0;
     byte seen, calls;
+    if :: me == 1 -> attention[me] = attention[me] | GRANT :: else fi; // It has just lost its P.
     do
     :: calls < 2 - me ->
         calls++;
         enter();
-        if
-        :: has_processor ->
-            assert(granted_to == me && load(PROCESSOR_DATA) == uses);
-            atomic { store(PROCESSOR_DATA, uses + 1); uses++; assert(granted_to == me) }
-        :: else
-        fi;
+        if :: has_processor -> use_processor() :: else fi;
         leave()
     :: attention[me] & (STOP | GRANT | DETACHED) -> // on_alarm.
         store(IN_RUNTIME(me), true);
         full_fence();
         preempt_self();
-        seen = 0;
         leave()
     :: calls == 2 - me -> break
     od;
 
     // Its goroutine ends, and the M finds nothing more to run.
     store(IN_RUNTIME(me), true);
-    spin_lock(SCHEDULER_LOCK);
-    preempted[me] = false;
-    if :: granted_to == me -> hand_on() :: else fi;
+    atomic {
+        spin_lock(SCHEDULER_LOCK);
+        preempted[me] = false;
+        lends[me] = false;
+        if :: granted_to == me -> hand_on() :: else fi
+    }
     spin_unlock(SCHEDULER_LOCK)
 }
 
 active proctype monitor() {
     byte held_by, round;
-    bool taken;
+    bool taken, skips;
     do
     :: round < 2 ->
         round++;
-        spin_lock(SCHEDULER_LOCK);
-        held_by = granted_to;
+        atomic { spin_lock(SCHEDULER_LOCK); held_by = granted_to }
         if
         :: held_by == NOBODY
-        :: held_by != NOBODY -> attention[held_by] = attention[held_by] | STOP // press.
+        :: held_by != NOBODY -> attention[held_by] = attention[held_by] | STOP // end_slice.
         :: held_by != NOBODY ->
             processor_take(held_by);
             if
-            :: taken -> hand_on()                                   // take.
-            :: taken -> preempted[held_by] = true; hand_on()        // borrow, and the loan's end.
+            :: taken -> hand_on() // take.
+            :: taken ->           // borrow.
+                d_step { preempted[held_by] = true; lends[held_by] = true; granted_to = BORROWER }
+                spin_unlock(SCHEDULER_LOCK);
+                use_processor();
+                spin_lock(SCHEDULER_LOCK);
+                hand_on()
             :: else
             fi
         fi;
-        d_step { taken = false; held_by = 0 }
+        d_step { taken = false; skips = false; held_by = 0 }
         spin_unlock(SCHEDULER_LOCK)
     :: else -> break
     od
