@@ -29,11 +29,11 @@ static void owe_newest(struct goro_share *share, enum goro_lane lane, int64_t el
 
 static struct goro_goroutine *take_newest(struct goro_machine *m, enum goro_lane lane) {
     struct goro_processor *p = m->processor;
-    if (load_relaxed(&p->queue.next)) // It goes first, or whoever the newest wakes would displace it.
-        return NULL;
-    struct goro_goroutine *g = goro_run_queue_pop_light(m, lane);
+    // Run-next goes first, or whoever the newest wakes would displace it.
+    bool waits = load_relaxed(&p->queue.next) && goro_lane_length(&p->queue, lane);
+    struct goro_goroutine *g = waits ? NULL : goro_run_queue_pop_light(m, lane);
     p->share.serves_newest = g != NULL;
-    if (g)
+    if (g || waits)
         p->budget = 1;
     else
         p->share.owed_to_newest[lane] = 0;

@@ -75,8 +75,7 @@ static void give_processor_away(struct goro_machine *m, struct goro_processor *p
     goro_worker_release(m);
 }
 
-// A loan is for the goroutines that mostly wait, and is brief. It has one round however long its thread took
-// to come.
+// A loan is brief, and only for goroutines that mostly wait. It has one round however late its thread came.
 static uint32_t lanes_on_loan(struct goro_processor *p) {
     bool lasts = p->queue.serving == GORO_NO_LANE || p->now - load_relaxed(&p->loan.since) < GORO_STUCK;
     return lasts ? goro_lane_bit(GORO_LANE_EVENTS) | goro_lane_bit(GORO_LANE_WOKEN) : 0;
@@ -88,7 +87,10 @@ static struct goro_goroutine *next_round(struct goro_machine *m, struct goro_pro
     end_long_chain(m, p);
     bool on_loan = load_relaxed(&p->loan.since) != 0;
     enum goro_lane lane = goro_choose_lane(p, on_loan ? lanes_on_loan(p) : GORO_ANY_LANE);
-    if (lane == GORO_LANE_PREEMPTED || (lane == GORO_NO_LANE && on_loan)) {
+    bool gives_away = lane == GORO_LANE_PREEMPTED || (lane == GORO_NO_LANE && on_loan);
+    if (gives_away && load_relaxed(&p->queue.next)) {
+        lane = GORO_LANE_WOKEN; // For one turn, or the thread that gets the P might displace it unrun.
+    } else if (gives_away) {
         give_processor_away(m, p);
         return NULL;
     }
@@ -103,7 +105,7 @@ static struct goro_goroutine *next_round(struct goro_machine *m, struct goro_pro
     }
     take_in(m, lane);
     g = goro_round_begin(m, lane);
-    if (on_loan)
+    if (on_loan || gives_away)
         p->budget = 1;
     return g ? g : goro_run_queue_pop(m);
 }
