@@ -12,12 +12,24 @@
 
 static struct goro_scheduler *const scheduler = &goro_scheduler;
 
-// Under the scheduler's lock.
-static bool wants_thread(void) {
-    struct goro_link *link = goro_list_first(&scheduler->wanting_processors);
-    for (int i = 0; link && i < scheduler->machines_starting; i++)
-        link = goro_list_next(&scheduler->wanting_processors, link);
-    return link != NULL;
+// Under the scheduler's lock: the Ps that want a thread, less the threads on their way. It stops counting
+// at 1.
+static int threads_lacking(void) {
+    struct goro_list *wanting = &scheduler->wanting_processors;
+    int lacking = -scheduler->machines_starting;
+    for (struct goro_link *link = goro_list_first(wanting); link && lacking < 1;
+         link = goro_list_next(wanting, link))
+        lacking++;
+    return lacking;
+}
+
+// When thread after thread blocks, the next is made while the last one starts, and no P waits for both.
+static bool should_work_ahead(struct goro_thread_supply *supply, int lacking, int64_t now) {
+    if (now - supply->wanted_at >= GORO_STUCK)
+        supply->streak = 0;
+    if (!goro_list_empty(&scheduler->wanting_processors))
+        supply->wanted_at = now;
+    return supply->streak > 1 && lacking >= -1 && goro_list_empty(&scheduler->spare_machines);
 }
 
 // The work of a P that gets no thread goes to the shared queue. Preempted and pinned goroutines may go on
@@ -43,15 +55,19 @@ static void warn_if_stalled(struct goro_thread_supply *supply, struct goro_agend
 
 bool goro_supply_thread(struct goro_thread_supply *supply, struct goro_agenda *agenda) {
     goro_scheduler_lock();
-    bool wanted = wants_thread(), at_cap = scheduler->machine_count >= scheduler->machine_limit;
+    int lacking = threads_lacking();
+    bool at_cap = scheduler->machine_count >= scheduler->machine_limit;
+    bool ahead = should_work_ahead(supply, lacking, agenda->now);
     goro_scheduler_unlock();
-    if (!wanted)
+    if (lacking <= 0 && !ahead)
         return false;
     if (!at_cap && goro_is_due(agenda, supply->create_at)) {
+        supply->streak++;
         if (goro_worker_start(supply->mask))
             return true;
         goro_come_back_at(agenda, supply->create_at = agenda->now + GORO_RETRY_INTERVAL);
     }
-    warn_if_stalled(supply, agenda, at_cap);
+    if (lacking > 0)
+        warn_if_stalled(supply, agenda, at_cap);
     return false;
 }

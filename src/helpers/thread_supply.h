@@ -12,6 +12,8 @@ struct goro_thread_supply {
     struct goro_stall {
         int64_t since, cleared_at;
     } stalls[GORO_QUEUE_LANES];
+    int64_t wanted_at; // When a P was last seen without a thread.
+    unsigned streak;   // Threads made since the last lull.
     bool warned;
 };
 
