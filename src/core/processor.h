@@ -62,9 +62,9 @@ struct goro_share {
     int64_t debts[GORO_LANES + 1];
     int budgets[GORO_LANES + 1];
     uint8_t lane; // Whose round it is.
-    bool serves_newest;
-    int64_t owed_to_newest[GORO_LANE_WOKEN + 1];
-    uint64_t switches; // The P's, as the round began.
+    int64_t
+        owed_to_newest[GORO_LANE_WOKEN + 1]; // Time for those who joined the lane last, ahead of the rest.
+    uint64_t switches;                       // The P's, as the round began.
     struct goro_widening fresh, nested;
     _Atomic(uint64_t) rounds, demotions, widenings;
 };

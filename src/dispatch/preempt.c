@@ -58,8 +58,8 @@ void goro_thaw_preempted(void) {
 // part of a slice each. That lane then adds no more, so the wait ends. Endless loops hold no lane back.
 void goro_preempted_finished(struct goro_processor *p, enum goro_lane origin) {
     int64_t time = load_relaxed(&scheduler->preempted_count) * GORO_TIME_SLICE / GORO_THREADS_PER_SLICE;
-    bool was_new = origin == GORO_LANE_FRESH || origin == GORO_LANE_NESTED;
-    goro_put_behind(p, was_new ? origin : GORO_LANE_BUSY, GORO_LANE_PREEMPTED, time);
+    if (origin > GORO_LANE_WOKEN) // The lanes of those who mostly wait are never held back.
+        goro_put_behind(p, origin, GORO_LANE_PREEMPTED, time);
 }
 
 void goro_loan_begin(struct goro_processor *p, struct goro_machine *lender, int64_t slice_end) {

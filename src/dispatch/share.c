@@ -19,12 +19,12 @@ static void learn_budget(struct goro_share *share, int64_t switches, int64_t ela
 
 // Goroutines that have always waited may be woken in a crowd, and all turn out to have long work. Whoever is
 // woken next would wait for the whole crowd. So after each long turn, as much time goes to the lane's newest.
-static void owe_newest(struct goro_share *share, enum goro_lane lane, int64_t elapsed) {
-    if (share->serves_newest)
-        share->owed_to_newest[share->lane] -= elapsed;
-    else if (lane <= GORO_LANE_WOKEN && elapsed > GORO_STUCK / 8)
-        share->owed_to_newest[lane] = goro_min(elapsed, GORO_TIME_SLICE);
-    share->serves_newest = false;
+// Only a turn taken from the front earns that time, so the front always advances.
+static void owe_newest(struct goro_processor *p, enum goro_lane lane, int64_t elapsed) {
+    if (goro_serves_newest(p, lane))
+        p->share.owed_to_newest[lane] -= elapsed;
+    else if (lane <= GORO_LANE_WOKEN && p->queue.lane_advanced && elapsed > GORO_POLL_INTERVAL)
+        p->share.owed_to_newest[lane] = goro_min(elapsed, GORO_TIME_SLICE);
 }
 
 static struct goro_goroutine *take_newest(struct goro_machine *m, enum goro_lane lane) {
@@ -32,7 +32,6 @@ static struct goro_goroutine *take_newest(struct goro_machine *m, enum goro_lane
     // Run-next goes first, or whoever the newest wakes would displace it.
     bool waits = load_relaxed(&p->queue.next) && goro_lane_length(&p->queue, lane);
     struct goro_goroutine *g = waits ? NULL : goro_run_queue_pop_light(m, lane);
-    p->share.serves_newest = g != NULL;
     if (g || waits)
         p->budget = 1;
     else
@@ -45,7 +44,7 @@ void goro_round_end(struct goro_processor *p, int64_t now) {
     int64_t elapsed = now - p->now, *debt = &share->debts[p->queue.serving];
     // A turn outlasts its slice by much only if nothing was waiting, or if the process was stopped.
     *debt = goro_max(*debt, goro_min(*debt + elapsed, 2 * GORO_TIME_SLICE));
-    owe_newest(share, p->queue.serving, elapsed);
+    owe_newest(p, p->queue.serving, elapsed);
     learn_budget(share, (int64_t)(load_relaxed(&p->switches) - share->switches), elapsed);
     share->switches = load_relaxed(&p->switches);
     share->lane = GORO_NO_LANE;
