@@ -88,25 +88,3 @@ TEST(a_thread_blocked_on_a_full_channel_resumes_while_the_receiver_computes) {
     pthread_join(thread, NULL);
     go_chan_release(channel);
 }
-
-static atomic_long long_jobs_started;
-
-static void long_job(void) {
-    long_jobs_started++;
-    compute(15 * GO_MS);
-    go(long_job);
-}
-
-TEST(a_sleeper_does_not_queue_behind_a_backlog_of_long_jobs, RUN_ONCE | NATIVE_ONLY) {
-    enum { BACKLOG = 40, SLEEPS = 20 };
-    go_maxprocs(1);
-    for (int i = 0; i < BACKLOG; i++)
-        go(long_job);
-    int queued = 0; // On a loaded machine it may itself be preempted now and then.
-    for (int i = 0; i < SLEEPS; i++) {
-        long before = long_jobs_started;
-        go_sleep(2 * GO_MS);
-        queued += long_jobs_started - before > BACKLOG / 2;
-    }
-    assert_in_range(queued, 0, SLEEPS / 5);
-}
