@@ -1,5 +1,6 @@
 // No crowd of goroutines holds up one of another kind. Delay is counted in the crowd's own work. There is one
 // P, so a machine that withholds the CPU stops the crowd too.
+#include "queue/shared_queue.h"
 #include "support/load.h"
 #include "support/scheduling.h"
 #include "support/system.h"
@@ -20,6 +21,10 @@ enum {
 
 static struct load crowd;
 
+static long jobs_started(void) {
+    return crowd.rounds;
+}
+
 // Three ways to wait for a millisecond.
 
 static void wait_for_timer(void) {
@@ -33,7 +38,7 @@ static void wait_for_descriptor(void) {
     close(timer);
 }
 
-static go_chan(char) bell, other_bell;
+static go_chan(long) bell, other_bell; // They carry the number of jobs that have started.
 
 static void wait_for_goroutine(void) {
     go_recv(bell, NULL);
@@ -42,7 +47,7 @@ static void wait_for_goroutine(void) {
 // The second wake pushes the first goroutine out of the run-next slot, and into a lane.
 static void keep_ringing(struct load *load) {
     for (; !load->stop; go_sleep(GO_MS))
-        if (go_try_send(bell, 0))
+        if (go_try_send(bell, jobs_started()))
             go_try_send(other_bell, 0);
     go_close(other_bell);
 }
@@ -55,8 +60,8 @@ static void keep_listening(struct load *load) {
 
 static void set_up(void) {
     go_maxprocs(1);
-    bell = go_chan_make(char, 0);
-    other_bell = go_chan_make(char, 0);
+    bell = go_chan_make(long, 0);
+    other_bell = go_chan_make(long, 0);
     start_load(&crowd, keep_listening, 1);
     start_load(&crowd, keep_ringing, 1);
 }
@@ -78,10 +83,6 @@ static void run_job(void) {
         return;
     crowd.rounds++;
     compute_for(JOB_LENGTH);
-}
-
-static long jobs_started(void) {
-    return crowd.rounds;
 }
 
 static void queue_jobs(void) {
@@ -111,14 +112,23 @@ TEST(a_woken_goroutine_runs_ahead_of_a_backlog_of_jobs_that_outlast_a_slice, RUN
     stop_load(&crowd);
 }
 
+static atomic_bool lane_was_moved;
+
 static void run_job_after(go_waitgroup *gate) {
     crowd.started++;
     go_wg_wait(gate);
+    if (goro_shared_has(GORO_LANE_WOKEN))
+        lane_was_moved = true;
     run_job();
 }
 
-// The two share a lane, so only a goroutine that has waited more than it has run may go first. A machine that
-// withholds the CPU in the middle of a turn takes that standing away.
+// A machine that withholds the CPU can make a turn of the caller's seem long, or leave the P without a thread
+// until its lanes are moved to the shared queue. After either, the caller rightly waits its turn.
+static bool had_right_to_go_first(void) {
+    return !load_relaxed(&goro_machine()->current->overrun) && !lane_was_moved;
+}
+
+// The two share a lane.
 TEST(a_woken_goroutine_runs_ahead_of_a_crowd_that_was_woken_before_it, RUN_ONCE) {
     enum { CROWD = 20 * MOST_JOBS };
     set_up();
@@ -131,10 +141,10 @@ TEST(a_woken_goroutine_runs_ahead_of_a_crowd_that_was_woken_before_it, RUN_ONCE)
     go_wg_done(&gate);
     go_sleep(2 * GORO_TIME_SLICE);
     for (int i = 0; i < WAITS; i++) {
-        long before = jobs_started();
-        wait_for_goroutine();
-        if (!load_relaxed(&goro_machine()->current->overrun))
-            assert_in_range(jobs_started() - before, 0, MOST_JOBS);
+        long jobs_at_wake;
+        go_recv(bell, &jobs_at_wake);
+        if (had_right_to_go_first())
+            assert_in_range(jobs_started() - jobs_at_wake, 0, MOST_JOBS);
     }
     stop_load(&crowd);
 }

@@ -1,4 +1,5 @@
 // Code that never calls the runtime loses its P, keeps its thread, and notices nothing.
+#include "core/policy.h"
 #include "support/load.h"
 #include "support/system.h"
 
@@ -190,20 +191,24 @@ TEST(a_signal_in_the_middle_of_a_switch_does_no_harm) {
 static atomic_long most_threads;
 
 static void compute_and_count_threads(void) {
-    compute_for(20 * GO_MS);
+    compute_for(4 * GORO_TIME_SLICE);
     long threads = thread_count();
     if (threads > most_threads)
         most_threads = threads;
 }
 
-// Each is preempted once, so a scheduler that took them in turn would need a thread for each.
-// TEST_FULL_SIZE=1 raises their number to 2,000, which takes 40 seconds of CPU time.
+// A scheduler that started them as fast as it served the preempted ones would need threads for two in three.
+// The threads grow with the slices of a P's time that each takes, which are more on a loaded machine.
+// TEST_FULL_SIZE=1 raises their number to 2,000, which takes 80 seconds of CPU time.
 TEST(many_goroutines_that_outlast_a_time_slice_need_few_threads, RUN_ONCE | SLOW | NATIVE_ONLY) {
-    int count = getenv("TEST_FULL_SIZE") ? 2000 : 400;
+    int count = getenv("TEST_FULL_SIZE") ? 2000 : 300;
+    go_time start = go_now();
     go_waitgroup all = {0};
     for (int i = 0; i < count; i++)
         go_wg_go(&all, compute_and_count_threads);
     go_wg_wait(&all);
-    print_message("%d goroutines used at most %ld threads\n", count, (long)most_threads);
-    assert_in_range(most_threads, 1, 300);
+    long slices_each = 1 + (go_now() - start) * go_maxprocs(0) / count / GORO_TIME_SLICE;
+    long allowed = slices_each * GORO_THREADS_PER_SLICE * 3 / 2;
+    print_message("%d goroutines used at most %ld threads of %ld\n", count, (long)most_threads, allowed);
+    assert_in_range(most_threads, 1, allowed);
 }

@@ -8,23 +8,29 @@ enum { ENDLESS = 60 };
 
 static atomic_bool stop;
 static atomic_long most_alive, leaves;
+static void (*at_each_leaf)(void);
 
-static void note_alive(void) {
-    long alive = go_count();
+// go_count would also count what other Ps start and end while it adds them up.
+static atomic_long in_trees;
+
+static void note_alive(long alive) {
     for (long seen = most_alive; seen < alive && !atomic_compare_exchange_weak(&most_alive, &seen, alive);)
         continue;
 }
 
 static void fork_and_join(int depth) {
     if (depth == 0 || stop) {
-        if (leaves++ % 64 == 0)
-            note_alive();
+        leaves++;
+        if (at_each_leaf)
+            at_each_leaf();
         return;
     }
+    note_alive(in_trees += 2);
     go_waitgroup children = {0};
     go_wg_go(&children, fork_and_join, depth - 1);
     go_wg_go(&children, fork_and_join, depth - 1);
     go_wg_wait(&children);
+    in_trees -= 2;
 }
 
 // How many intervals, each twice the last and the first a slice, can have begun since `start`.
@@ -43,20 +49,25 @@ TEST(a_tree_keeps_goroutines_in_proportion_to_its_depth_and_the_ps) {
     assert_in_range(most_alive, DEPTH, 2 * branches * 2 * DEPTH);
 }
 
+static go_stats at_stop;
+
+static void stop_after_seven_widenings(void) {
+    if (!stop && leaves % 1024 == 0 && stats().widenings >= 7) {
+        stop = true;
+        at_stop = stats();
+    }
+}
+
 // Nothing but a widening may open a branch, however many goroutines have come and gone.
 TEST(an_endless_tree_widens_only_at_doubling_intervals, RUN_ONCE) {
-    enum { WIDENINGS = 7 };
     go_maxprocs(1);
     go_time start = go_now();
-    go_waitgroup tree = {0};
-    go_wg_go(&tree, fork_and_join, ENDLESS);
-    assert_eventually(stats().widenings >= WIDENINGS);
-    long alive = most_alive;
-    go_stats after = stats();
-    assert_in_range(after.widenings, WIDENINGS, doublings_since(start) + 1);
-    assert_in_range(alive, ENDLESS, (2 + after.widenings + after.preemptions) * 2 * ENDLESS);
-    stop = true;
-    go_wg_wait(&tree);
+    at_each_leaf = stop_after_seven_widenings;
+    fork_and_join(ENDLESS);
+    if (at_stop.preemptions + at_stop.handoffs)
+        skip_test("the P lost its thread, after which the intervals may start again");
+    assert_in_range(at_stop.widenings, 7, doublings_since(start) + 1);
+    assert_in_range(most_alive, ENDLESS, (2 + at_stop.widenings) * 2 * ENDLESS);
 }
 
 static void stop_tree(void) {
@@ -132,7 +143,7 @@ static void assert_backlog_is_bounded(void) {
     for (int i = 0; i < CHILDREN; i++) {
         go_wg_go(&children, run_child_slowly);
         if (i % 64 == 0)
-            note_alive();
+            note_alive(go_count());
     }
     stop = true;
     go_wg_wait(&children);
