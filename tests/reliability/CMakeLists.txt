@@ -4,7 +4,8 @@ foreach(function malloc calloc realloc aligned_alloc mmap munmap mprotect madvis
     target_link_options(goro_injection INTERFACE LINKER:--wrap=${function})
 endforeach()
 
-add_library(goro_generator STATIC generator/traffic.c generator/diversions.c generator/sockets.c)
+add_library(goro_generator STATIC generator/traffic.c generator/diversions.c generator/fairness.c
+    generator/sockets.c)
 target_include_directories(goro_generator PRIVATE ../../src)
 target_link_libraries(goro_generator PUBLIC goro::static)
 

@@ -343,6 +343,7 @@ static void (*const diversions[])(struct actor *) = {
     make_blocking_call,
     wake_others_after_blocking,
     hog_processor,
+    crowd_out_bystander,
     change_processors,
     pin_briefly,
     stream_bytes,
@@ -357,6 +358,7 @@ void divert(struct actor *actor) {
         compute_for(draw(actor, 128 * GO_US / actor->program->diversion_rarity));
         return;
     }
+    check_waits();
     uint32_t index = draw(actor, sizeof diversions / sizeof *diversions);
     if (actor->program->diversions >> index & 1 && draw(actor, actor->program->diversion_rarity) < 4)
         diversions[index](actor);

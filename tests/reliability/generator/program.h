@@ -87,5 +87,9 @@ void divert(struct actor *actor);
 // Lets others run, now and then, while the caller holds something.
 void dawdle(struct actor *actor);
 
+// Fails if a goroutine has waited too long for the caller's P.
+void check_waits(void);
+
+void crowd_out_bystander(struct actor *actor);
 void stream_bytes(struct actor *actor);
 void interrupt_readers(struct actor *actor);
