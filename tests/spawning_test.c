@@ -25,7 +25,7 @@ static void fork_and_join(int depth) {
             at_each_leaf();
         return;
     }
-    note_alive(in_trees += 2);
+    note_alive(atomic_fetch_add(&in_trees, 2) + 2);
     go_waitgroup children = {0};
     go_wg_go(&children, fork_and_join, depth - 1);
     go_wg_go(&children, fork_and_join, depth - 1);
