@@ -124,7 +124,7 @@ struct goro_search {
 // src/sched: what thieves have seen of the P. Races only blur their timing.
 struct goro_victim {
     _Atomic(uint64_t) switches;
-    _Atomic(int64_t) work_since, robbed_at, respite, spared_until;
+    _Atomic(int64_t) work_since, respite_end;
 };
 
 // src/helpers: what the monitor has seen of the running goroutine.

@@ -67,6 +67,8 @@ size_t goro_run_queue_take_half(struct goro_machine *m, struct goro_run_queue *q
     struct goro_deque *deque = &queue->lanes[*lane];
     uint32_t length = goro_deque_length(deque),
              count = (uint32_t)goro_min((length + 1) / 2, GORO_MOST_STOLEN);
+    if (length && goro_newest_goes_first(queue, *lane)) // In a tree, the oldest alone is half of the work.
+        count = 1;
     // Not by goro_lane_remove, which would read their records while the holder waits for the lock.
     for (uint32_t i = 0; i < count; i++)
         taken[i] = *goro_deque_slot(deque, i);

@@ -36,7 +36,6 @@ static bool steal(struct goro_machine *m, struct goro_processor *victim, bool or
     search->victim = victim;
     search->stole_at = now;
     search->lost_before = m->bias->time_lost;
-    store_relaxed(&victim->seen.robbed_at, now);
     return true;
 }
 
@@ -65,7 +64,7 @@ static bool look_at(struct goro_machine *m, struct goro_processor *victim, struc
 
     int64_t waited = now - work_since;
     bool slow = waited >= (int64_t)turns * GORO_BRISK_TURN;
-    bool spared = now < load_relaxed(&seen->spared_until);
+    bool spared = now < load_relaxed(&seen->respite_end);
     int64_t due = work_since + (spared ? GORO_WORTH_MOVING : GORO_GLANCE);
     // While the victim switches, its run-next slot holds a different goroutine at each look.
     bool takeable = (slow || !spared) && (turns == 0 || load_relaxed(&victim->queue.occupied));
@@ -92,28 +91,23 @@ static bool look_around(struct goro_machine *m, struct look *look) {
     return false;
 }
 
-static void spare(struct goro_victim *seen, int64_t now, int64_t wasted) {
-    int64_t respite = goro_min(2 * (load_relaxed(&seen->respite) + wasted), GORO_MAX_RESPITE);
-    store_relaxed(&seen->respite, respite);
-    store_relaxed(&seen->spared_until, now + respite);
+static void give_respite(struct goro_processor *victim, int64_t now, int64_t wasted) {
+    int64_t length = goro_min(GORO_RESPITE_FACTOR * goro_max(wasted, GORO_WORTH_MOVING), GORO_TIME_SLICE);
+    store_relaxed(&victim->seen.respite_end, goro_max(now + length, load_relaxed(&victim->seen.respite_end)));
 }
 
-// The P has run dry, which tells whether a recent steal by it, or from it, has paid. While one of two Ps
-// waits for a lock the other has it to itself, so a thief that waits a quarter of the time is mostly in the
-// way.
+// The P has run dry, which tells whether a recent steal by it, or from it, has paid. True if its own has
+// failed during a respite: slow turns that only wake a rival for their lock would lure it back at once.
 static bool judge_steals(struct goro_machine *m, struct goro_processor *p) {
     struct goro_processor *victim = p->search.victim;
-    int64_t busy = p->now - p->search.stole_at, lost = m->bias->time_lost - p->search.lost_before;
-    if (p->now - load_relaxed(&p->seen.robbed_at) < GORO_WORTH_MOVING)
-        spare(&p->seen, p->now, GORO_WORTH_MOVING);
-    bool unpaid = victim && busy - 4 * lost < GORO_WORTH_MOVING;
-    bool in_the_way = unpaid && load_relaxed(&victim->seen.respite) == GORO_MAX_RESPITE;
-    if (unpaid)
-        spare(&victim->seen, p->now, goro_max(busy, GORO_WORTH_MOVING));
-    else if (victim)
-        store_relaxed(&victim->seen.respite, load_relaxed(&victim->seen.respite) / 2);
     p->search.victim = NULL;
-    return in_the_way;
+    // While one P waits for a lock the other has it to itself, so the wait costs more than it seems to.
+    int64_t busy = p->now - p->search.stole_at, lost = m->bias->time_lost - p->search.lost_before;
+    if (!victim || busy - 4 * lost >= GORO_WORTH_MOVING)
+        return false;
+    bool failed_again = p->search.stole_at < load_relaxed(&victim->seen.respite_end);
+    give_respite(victim, p->now, busy);
+    return failed_again;
 }
 
 // Spinning pays while work keeps coming back within a spin. If spins fail, the work may need this CPU.
