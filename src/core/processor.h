@@ -125,6 +125,7 @@ struct goro_search {
 struct goro_victim {
     _Atomic(uint64_t) switches;
     _Atomic(int64_t) work_since, respite_end;
+    _Atomic(int64_t) closed_until; // Until then, not even work behind a slow turn is taken.
 };
 
 // src/helpers: what the monitor has seen of the running goroutine.

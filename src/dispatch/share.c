@@ -18,13 +18,13 @@ static void learn_budget(struct goro_share *share, int64_t switches, int64_t ela
 }
 
 // Goroutines that have always waited may be woken in a crowd, and all turn out to have long work. Whoever is
-// woken next would wait for the whole crowd. So after each long turn, as much time goes to the lane's newest.
-// Only a turn taken from the front earns that time, so the front always advances.
-static void owe_newest(struct goro_processor *p, enum goro_lane lane, int64_t elapsed) {
+// woken next would wait for the whole crowd. So after each long turn, an eighth as much time goes to the
+// lane's newest. Only a turn taken from the front earns that time, so the front always advances.
+static void owe_newest(struct goro_processor *p, enum goro_lane lane, int64_t turns, int64_t elapsed) {
     if (goro_serves_newest(p, lane))
         p->share.owed_to_newest[lane] -= elapsed;
-    else if (lane <= GORO_LANE_WOKEN && p->queue.lane_advanced && elapsed > GORO_POLL_INTERVAL)
-        p->share.owed_to_newest[lane] = goro_min(elapsed, GORO_TIME_SLICE);
+    else if (lane <= GORO_LANE_WOKEN && p->queue.lane_advanced && elapsed > turns * 4 * GORO_ROUND)
+        p->share.owed_to_newest[lane] = goro_min(elapsed, GORO_TIME_SLICE) / 8;
 }
 
 static struct goro_goroutine *take_newest(struct goro_machine *m, enum goro_lane lane) {
@@ -42,10 +42,11 @@ static struct goro_goroutine *take_newest(struct goro_machine *m, enum goro_lane
 void goro_round_end(struct goro_processor *p, int64_t now) {
     struct goro_share *share = &p->share;
     int64_t elapsed = now - p->now, *debt = &share->debts[p->queue.serving];
+    int64_t turns = (int64_t)(load_relaxed(&p->switches) - share->switches);
     // A turn outlasts its slice by much only if nothing was waiting, or if the process was stopped.
     *debt = goro_max(*debt, goro_min(*debt + elapsed, 2 * GORO_TIME_SLICE));
-    owe_newest(p, p->queue.serving, elapsed);
-    learn_budget(share, (int64_t)(load_relaxed(&p->switches) - share->switches), elapsed);
+    owe_newest(p, p->queue.serving, turns, elapsed);
+    learn_budget(share, turns, elapsed);
     share->switches = load_relaxed(&p->switches);
     share->lane = GORO_NO_LANE;
     p->now = now;

@@ -2,9 +2,10 @@
 // thief goes by what it sees of the victim's work between two looks:
 //
 // - Work that waits behind slow turns is always taken, since the victim will not get to it soon.
-// - Work behind brisk turns would soon run where it is, but may be independent. So it is taken on trial. If
-// the
-//   thief or the victim then runs dry at once, the victim is spared such steals for a respite that doubles.
+// - Work behind brisk turns would soon run where it is, but may be independent. So it is taken too, and the
+//   steal is judged when the thief next runs dry. If it did not pay, the victim has a respite, in which its
+//   brisk work is left alone. The respite is a multiple of the time wasted, so such steals cost a fixed
+//   share.
 #include "sched/steal.h"
 
 #include "base/random.h"
@@ -64,10 +65,11 @@ static bool look_at(struct goro_machine *m, struct goro_processor *victim, struc
 
     int64_t waited = now - work_since;
     bool slow = waited >= (int64_t)turns * GORO_BRISK_TURN;
-    bool spared = now < load_relaxed(&seen->respite_end);
-    int64_t due = work_since + (spared ? GORO_WORTH_MOVING : GORO_GLANCE);
+    bool in_respite = now < load_relaxed(&seen->respite_end);
+    int64_t due = in_respite ? goro_max(work_since + GORO_WORTH_MOVING, load_relaxed(&seen->closed_until))
+                             : work_since + GORO_GLANCE;
     // While the victim switches, its run-next slot holds a different goroutine at each look.
-    bool takeable = (slow || !spared) && (turns == 0 || load_relaxed(&victim->queue.occupied));
+    bool takeable = (slow || !in_respite) && (turns == 0 || load_relaxed(&victim->queue.occupied));
     if (takeable && now >= due)
         return steal(m, victim, turns == 0, now);
     if (takeable) {
@@ -91,23 +93,21 @@ static bool look_around(struct goro_machine *m, struct look *look) {
     return false;
 }
 
-static void give_respite(struct goro_processor *victim, int64_t now, int64_t wasted) {
-    int64_t length = goro_min(GORO_RESPITE_FACTOR * goro_max(wasted, GORO_WORTH_MOVING), GORO_TIME_SLICE);
-    store_relaxed(&victim->seen.respite_end, goro_max(now + length, load_relaxed(&victim->seen.respite_end)));
-}
-
-// The P has run dry, which tells whether a recent steal by it, or from it, has paid. True if its own has
-// failed during a respite: slow turns that only wake a rival for their lock would lure it back at once.
-static bool judge_steals(struct goro_machine *m, struct goro_processor *p) {
-    struct goro_processor *victim = p->search.victim;
+// The thief has run dry.
+static void judge_steal(struct goro_machine *m, struct goro_processor *p) {
+    struct goro_victim *seen = &p->search.victim->seen;
     p->search.victim = NULL;
-    // While one P waits for a lock the other has it to itself, so the wait costs more than it seems to.
+    // While one P waits for a lock the other has it to itself, so each wait stands for more time than its
+    // own.
     int64_t busy = p->now - p->search.stole_at, lost = m->bias->time_lost - p->search.lost_before;
-    if (!victim || busy - 4 * lost >= GORO_WORTH_MOVING)
-        return false;
-    bool failed_again = p->search.stole_at < load_relaxed(&victim->seen.respite_end);
-    give_respite(victim, p->now, busy);
-    return failed_again;
+    if (busy - 4 * lost >= GORO_WORTH_MOVING)
+        return;
+    // A slow turn may keep waking a rival for its mutex, who would be stolen again as soon as it had parked.
+    int64_t respite_end = load_relaxed(&seen->respite_end);
+    if (p->search.stole_at < respite_end)
+        store_relaxed(&seen->closed_until, p->now + GORO_SPIN);
+    int64_t respite = goro_min(GORO_RESPITE_FACTOR * goro_max(busy, GORO_WORTH_MOVING), GORO_TIME_SLICE);
+    store_relaxed(&seen->respite_end, goro_max(p->now + respite, respite_end));
 }
 
 // Spinning pays while work keeps coming back within a spin. If spins fail, the work may need this CPU.
@@ -147,10 +147,11 @@ static bool search(struct goro_machine *m, struct look *look) {
 
 void goro_steal_or_sleep(struct goro_machine *m) {
     struct goro_processor *p = m->processor;
-    bool in_the_way = (!p->search.idle_since || p->search.victim) && judge_steals(m, p);
+    if (p->search.victim)
+        judge_steal(m, p);
     if (!p->search.idle_since)
         p->search.idle_since = p->now;
-    struct look look = {.now = p->now, .saw_activity = in_the_way};
-    if (!goro_spinning_begin(p) || in_the_way || !search(m, &look))
+    struct look look = {.now = p->now};
+    if (!goro_spinning_begin(p) || !search(m, &look))
         goro_processor_sleep(m, look.saw_activity);
 }
