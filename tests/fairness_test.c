@@ -246,6 +246,47 @@ TEST(a_backlog_advances_beside_pairs_that_wake_each_other_for_ever, RUN_ONCE) {
     }
 }
 
+static void keep_napping(struct load *load) {
+    while (!load->stop)
+        go_sleep(1);
+}
+
+// It comes back through the shared queue.
+static void return_from_blocking_call(void) {
+    go_blocking_begin();
+    usleep(1000);
+    go_blocking_end();
+}
+
+static void start_and_join(void) {
+    run_in_goroutine(go_yield);
+}
+
+// A round whose lane runs dry passes to other lanes. If only they paid for it, that lane would get every
+// round, and those that it never passes to would starve, as would the shared queue.
+static void assert_every_lane_is_served_beside(load_worker *worker) {
+    go_maxprocs(1);
+    start_load(&crowd, keep_talking, 2);
+    start_load(&crowd, worker, 1);
+    for (int i = 0; i < WAITS; i++) {
+        void (*const waits[])(void) = {go_yield, return_from_blocking_call, start_and_join};
+        for (size_t way = 0; way < COUNT_OF(waits); way++) {
+            long before = crowd.rounds;
+            waits[way]();
+            assert_true(crowd.rounds - before < MOST_EXCHANGES * GORO_LANES);
+        }
+    }
+    stop_load(&crowd);
+}
+
+TEST(every_lane_is_served_beside_pairs_and_a_goroutine_that_always_wakes_at_once, RUN_ONCE) {
+    assert_every_lane_is_served_beside(keep_napping);
+}
+
+TEST(every_lane_is_served_beside_pairs_and_a_goroutine_that_always_yields_at_once, RUN_ONCE) {
+    assert_every_lane_is_served_beside(keep_yielding);
+}
+
 // Choosing a lane reads the clock, which costs more than a switch.
 TEST(a_round_holds_many_short_turns_but_only_one_long_turn, RUN_ONCE | NATIVE_ONLY) {
     enum { SHORT_TURNS = 200000, LONG_TURNS = 200 };

@@ -39,12 +39,20 @@ static struct goro_goroutine *take_newest(struct goro_machine *m, enum goro_lane
     return g;
 }
 
+// A turn outlasts its slice by much only if nothing was waiting, or if the process was stopped.
+static void charge(int64_t *debt, int64_t time) {
+    *debt = goro_max(*debt, goro_min(*debt + time, 2 * GORO_TIME_SLICE));
+}
+
+// A round whose lane runs dry passes to other lanes. Its own lane still pays for a round, or one that always
+// has a little work would owe nothing, get every round, and starve the lanes that it never passes to.
 void goro_round_end(struct goro_processor *p, int64_t now) {
     struct goro_share *share = &p->share;
-    int64_t elapsed = now - p->now, *debt = &share->debts[p->queue.serving];
+    int64_t elapsed = now - p->now,
+            own_part = goro_round_has_passed_on(p) ? goro_min(elapsed, GORO_ROUND) : 0;
     int64_t turns = (int64_t)(load_relaxed(&p->switches) - share->switches);
-    // A turn outlasts its slice by much only if nothing was waiting, or if the process was stopped.
-    *debt = goro_max(*debt, goro_min(*debt + elapsed, 2 * GORO_TIME_SLICE));
+    charge(&share->debts[share->lane], own_part);
+    charge(&share->debts[p->queue.serving], elapsed - own_part);
     owe_newest(p, p->queue.serving, turns, elapsed);
     learn_budget(share, turns, elapsed);
     share->switches = load_relaxed(&p->switches);
