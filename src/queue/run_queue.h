@@ -140,7 +140,7 @@ void goro_run_queue_append(struct goro_machine *m, enum goro_lane lane, struct g
 void goro_run_queue_set_next(struct goro_machine *m, struct goro_goroutine *g); // `g` may be NULL.
 
 // Each steal may cost a revocation, so a thief takes enough of even the shortest goroutines to pay for one.
-enum { GORO_MOST_STOLEN = GORO_BACKLOG / 2 };
+enum { GORO_MOST_STOLEN = 16 * GORO_BATCH };
 
 // Takes the older half, rounded up, of the first lane that has any, up to that limit. If none has, it
 // takes run-next if `or_next`. Returns how many, and their lane.

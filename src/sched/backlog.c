@@ -31,7 +31,7 @@ static bool begin_pause(struct goro_machine *m) {
 static void give_processor_to_children(struct goro_machine *m, struct goro_processor *p) {
     goro_round_end(p, goro_clock());
     goro_put_behind(p, GORO_LANE_PREEMPTED, m->current->nests ? GORO_LANE_NESTED : GORO_LANE_FRESH,
-                    GORO_STUCK);
+                    GORO_TIME_SLICE);
     goro_end_turn(p, m, load_relaxed(&p->switches), GORO_ATTEND_STOP);
     goro_preempt_self(m);
 }
