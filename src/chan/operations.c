@@ -70,7 +70,7 @@ GORO_INLINE int send_locked(struct goro_machine *m, struct goro_channel *channel
     if (!is_private)
         goro_announce_queueing(channel);
     if (!is_private && unlikely(m->role == GORO_MACHINE_PLAIN))
-        m->unhurried = channel->capacity >= LARGE_CAPACITY;
+        m->ring_at_next_switch = channel->capacity >= LARGE_CAPACITY;
     goro_wait_in(m, &channel->senders, GORO_WAIT_SEND, (void *)element, false);
     unlock(m, channel, is_private);
     return goro_park(m);

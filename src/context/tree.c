@@ -200,7 +200,7 @@ static void fire_deadline(struct goro_machine *m, struct goro_timer *timer, int6
 
 // Only the one call that closes the channel stops the timer, so starting and stopping need no lock.
 void goro_context_start_timer(struct goro_machine *m, struct go_ctx *ctx) {
-    static const struct goro_timer_class deadline_class = {claim_deadline, fire_deadline};
+    static const struct goro_timer_kind deadline_class = {claim_deadline, fire_deadline};
     ctx->has_timer = true;
     ctx->timer = (struct goro_timer){0};
     goro_race_release(&ctx->timer);

@@ -16,8 +16,8 @@ void goro_caretaker_wake_locked(void) {
     goro_scheduler_ring(&goro_bells.caretaker);
 }
 
-void goro_notice_surplus(void) {
-    if (!load_relaxed(&goro_bells.surplus) && !atomic_exchange(&goro_bells.surplus, true))
+void goro_notice_unused_memory(void) {
+    if (!load_relaxed(&goro_bells.unused_memory) && !atomic_exchange(&goro_bells.unused_memory, true))
         goro_caretaker_wake();
 }
 

@@ -6,7 +6,7 @@
 struct goro_bells {
     struct goro_bell monitor, caretaker;
     // Why the caretaker was rung. It clears each as it acts.
-    _Atomic(bool) surplus, stackless, suspicion;
+    _Atomic(bool) unused_memory, stackless, suspicion;
 };
 
 extern GORO_HIDDEN struct goro_bells goro_bells;
@@ -19,7 +19,7 @@ void goro_caretaker_wake(void);
 void goro_caretaker_wake_locked(void);
 
 // There may be memory to give back.
-void goro_notice_surplus(void);
+void goro_notice_unused_memory(void);
 
 // A goroutine has been set aside for want of a stack.
 void goro_notice_stackless(void);

@@ -30,7 +30,7 @@ void goro_begin_exit(void) {
 
 bool goro_seize_stdout(void) {
     int64_t deadline = goro_clock() + STDOUT_TIMEOUT;
-    for (unsigned round = 0; ftrylockfile(stdout) != 0; goro_backoff(&round))
+    for (unsigned step = 0; ftrylockfile(stdout) != 0; goro_backoff(&step))
         if (goro_clock() > deadline)
             return false;
     return true;

@@ -3,7 +3,7 @@
 
 #include "base/compiler.h"
 
-// Makes exit do what follows.
+// Registers an exit handler that calls goro_begin_exit and waits for any report.
 void goro_prepare_for_exit(void);
 
 // Preempted threads may hold locks that the way out needs, so this has the monitor let them all run.

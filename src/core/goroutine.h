@@ -55,7 +55,7 @@ struct goro_waiter {
 
 // See events/timer.h. Ready when zeroed.
 struct goro_timer {
-    const struct goro_timer_class *kind;
+    const struct goro_timer_kind *kind;
     _Atomic(struct goro_processor *) processor; // Whose wheel it is in, or NULL.
     struct goro_wheel_entry entry;
 };
@@ -72,7 +72,7 @@ struct goro_frame {
     goro_epilogue *epilogue;
     void *epilogue_argument;
     uint64_t parent;
-    int counted;     // For an epilogue that counts: this goroutine, and those whose ends it has taken over.
+    int counted;     // The ends that a counting epilogue will report: this one's, and earlier ones' here.
     unsigned spawns; // Goroutines that it has added to a long backlog; see sched/backlog.c.
 };
 
@@ -94,7 +94,7 @@ struct goro_goroutine {
     _Atomic(bool) check_guard; // Its stack may have lost its guard; see memory/guard.c.
     bool plain;                // It stands for a plain thread.
     _Atomic(uint8_t) overrun;  // How much longer it has run than waited, lately; see dispatch/ready.c.
-    bool nests;                // Its children go to GORO_LANE_NESTED.
+    bool spawns_nested;        // Its children go to GORO_LANE_NESTED.
     bool call_is_separate : 1, epilogue_counts : 1;
     // The thread that sleeps until this goroutine is woken or picked: a plain or a pinned one.
     _Atomic(struct goro_machine *) machine;

@@ -10,8 +10,8 @@ enum goro_observer {
     GORO_OBSERVE_RACES = 1 << 0,  // ThreadSanitizer. It implies the next.
     GORO_OBSERVE_MEMORY = 1 << 1, // Any sanitizer, or Valgrind.
     GORO_OBSERVE_TRACE = 1 << 2,
-    GORO_OBSERVE_REPLAY = 1 << 3,
-    GORO_OBSERVE_CALLS = GORO_OBSERVE_MEMORY | GORO_OBSERVE_REPLAY,
+    GORO_OBSERVE_SEED = 1 << 3,
+    GORO_OBSERVE_CALLS = GORO_OBSERVE_MEMORY | GORO_OBSERVE_SEED,
     GORO_OBSERVE_ANY = (1 << 4) - 1,
 };
 
@@ -39,8 +39,8 @@ GORO_INLINE void goro_race_acquire(const void *object) {
         goro_hook_acquire(object);
 }
 
-// Fires a timer, apart from every other that the thread has fired.
-void goro_hook_fire(struct goro_machine *m, const struct goro_timer_class *kind, struct goro_timer *timer,
+// Fires a timer so that ThreadSanitizer sees no order between it and others that this thread fires.
+void goro_hook_fire(struct goro_machine *m, const struct goro_timer_kind *kind, struct goro_timer *timer,
                     int64_t when);
 
 // The hooks from here to goro_hook_slab_unmapped are for GORO_OBSERVE_MEMORY.
@@ -78,7 +78,8 @@ void goro_hook_queueing(struct goro_channel *channel);
 void goro_hook_get_end(struct goro_channel *channel, void *out);
 void goro_hook_give_end(struct goro_channel *channel, struct goro_goroutine *waiter, void *out);
 
-// The last reference has gone, and the caller takes what is left in the ring; and the channel is to be freed.
+// The last reference has gone, and the caller takes what is left in the buffer; and the channel is to be
+// freed.
 void goro_hook_channel_drained(struct goro_channel *channel);
 void goro_hook_channel_freed(struct goro_channel *channel);
 
@@ -97,7 +98,7 @@ void goro_hook_slab_unmapped(const void *slab, size_t size);
 // For GORO_OBSERVE_CALLS: the caller's park has returned.
 void goro_hook_unparked(struct goro_goroutine *g);
 
-// The hooks from here to goro_hook_plain_woken are for GORO_OBSERVE_REPLAY.
+// The hooks from here to goro_hook_plain_woken are for GORO_OBSERVE_SEED.
 
 // The virtual clock, and the real time at which it will show `when` if it does not jump.
 int64_t goro_hook_now(void);
@@ -123,7 +124,7 @@ void goro_hook_print_seed(void);
 
 // Prints the caller's stack, or `all` goroutines, as the process ends. `signal_context` is a handler's third
 // argument, or NULL.
-void goro_hook_last_words(bool all, void *signal_context);
+void goro_hook_print_stacks(bool all, void *signal_context);
 
 // The runtime's threads have been started, or have ended. These are called whether or not anything observes.
 void goro_hook_started(void);
@@ -134,7 +135,7 @@ void goro_hook_ending(void);
 
 // If a dump has asked, the calling thread records its stack; see debug/threads.c. `interrupted` says that the
 // goroutine's own code was interrupted by the signal that is being handled.
-void goro_hook_answer(struct goro_machine *m, bool interrupted);
+void goro_hook_unwind_if_asked(struct goro_machine *m, bool interrupted);
 
 enum goro_event {
     GORO_EVENT_RUN,     // `g` has the P, as it may have had before.

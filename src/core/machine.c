@@ -27,7 +27,7 @@ void goro_machine_change(struct goro_machine *m, enum goro_machine_state to) {
 }
 
 bool goro_machine_wait(struct goro_machine *m, int64_t deadline, struct pollfd *polled, size_t count) {
-    if (likely(!load_relaxed(&goro_scheduler.unattended)))
+    if (likely(!load_relaxed(&goro_scheduler.lacks_helpers)))
         return goro_bell_poll(&m->bell, deadline, polled, count);
     bool rung =
         goro_bell_poll(&m->bell, goro_min(deadline, goro_clock() + GORO_RETRY_INTERVAL), polled, count);

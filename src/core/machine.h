@@ -12,7 +12,7 @@ struct goro_bias {
     _Atomic(bool) busy; // The holder is inside a lock that it took without atomics.
     uint16_t user;      // The P's index plus one; 0 for a thread with no P.
     // The holder's.
-    bool was_private; // It has a token, or has yet to answer for one.
+    bool was_private; // It has a token, or has yet to notice that it was revoked.
     uint32_t countdown, penalty;
     uint64_t epoch;
     int64_t private_since, last_collision, backoff;
@@ -108,8 +108,7 @@ struct goro_machine {
     _Atomic(struct goro_inquiry *) inquiry; // See debug/threads.c.
     struct goro_bell bell;
     struct goro_spin_record spins;
-    bool
-        unhurried; // In this wait, a plain thread is not rung until its waker switches; see dispatch/ready.c.
+    bool ring_at_next_switch; // For a plain thread, in this wait; see dispatch/ready.c.
     struct goro_thread thread;
     struct goro_bias no_bias;
     struct goro_goroutine plain_goroutine;

@@ -6,12 +6,12 @@
 
 // The time of timers and of go_now.
 GORO_INLINE int64_t goro_now(void) {
-    return unlikely(goro_observing(GORO_OBSERVE_REPLAY)) ? goro_hook_now() : goro_clock();
+    return unlikely(goro_observing(GORO_OBSERVE_SEED)) ? goro_hook_now() : goro_clock();
 }
 
 // When goro_clock will have reached that time.
 GORO_INLINE int64_t goro_real_time(int64_t when) {
-    return unlikely(goro_observing(GORO_OBSERVE_REPLAY)) ? goro_hook_real_time(when) : when;
+    return unlikely(goro_observing(GORO_OBSERVE_SEED)) ? goro_hook_real_time(when) : when;
 }
 
 // `now + duration`, at most GORO_NEVER - 1: far off, but still a pending timer.

@@ -42,7 +42,8 @@ struct goro_run_queue {
     _Atomic(struct goro_goroutine *) next;
     _Atomic(uint32_t) occupied; // A bit for each lane that is not empty.
     // The holder's.
-    uint8_t favoured;   // The bits of the lane whose round it is, and of those after it.
+    // Bits: the lane whose round it is and those after it, so that an empty lane passes its round on.
+    uint8_t favoured;
     uint8_t serving;    // The lane that the running goroutine, or the one that woke it, was taken from.
     bool lane_advanced; // One has been taken from some lane in this round.
     struct goro_deque lanes[GORO_QUEUE_LANES];
@@ -98,14 +99,14 @@ struct goro_timers {
     struct goro_wheel wheel;
 };
 
-// src/events: a P's share of the poller; see events/poller.h. Ready when zeroed.
+// src/events: a P's poller; see events/poller.h. Ready when zeroed.
 struct goro_poller {
     _Atomic(int) descriptor_plus_one;
     _Atomic(long) waiters;
 };
 
 // src/sched: the goroutines that have begun and ended here.
-struct goro_census {
+struct goro_counts {
     uint64_t last_id, id_limit;
     _Atomic(uint64_t) created, ended;
     uint64_t stack_retry_after; // A count of ended goroutines.
@@ -149,13 +150,13 @@ struct goro_processor {
     _Atomic(uint64_t) switches; // Goroutines given the P.
     int64_t now;                // When the round began.
     struct goro_run_queue queue;
-    struct goro_census census;
+    struct goro_counts counts;
     struct goro_caches caches;
     struct goro_share share;
     struct goro_loan loan;
     struct goro_search search;
-    bool spinning;                // It is counted among the spinning Ps; see dispatch/idle.c.
-    _Atomic(int64_t) attended_at; // When it last saw to its timers and descriptors.
+    bool spinning;                     // It is counted among the spinning Ps; see dispatch/idle.c.
+    _Atomic(int64_t) events_served_at; // When it last saw to its timers and descriptors.
     _Atomic(struct goro_goroutine *) threads_to_ring;
 
     GORO_OWN_LINE struct goro_timers timers;
@@ -179,7 +180,7 @@ GORO_INLINE struct goro_processor *goro_processor_of(struct goro_link *link) {
 }
 
 // A descriptor that is readable while `poller` has events, or -1 if it has never been used. Only the holder
-// of a P opens its share. A thread with no P uses goro_outside's, and calls goro_monitor_wake on opening it.
+// of a P opens its poller. A thread with no P uses goro_outside's, and calls goro_monitor_wake on opening it.
 GORO_INLINE int goro_poller_descriptor(struct goro_poller *poller) {
     return load_acquire(&poller->descriptor_plus_one) - 1;
 }

@@ -33,7 +33,7 @@ void goro_report(const char *prefix, const char *message, bool all, void *signal
         (void)fflush(stdout);
     print_headline(prefix, message);
     goro_hook_ending();
-    goro_hook_last_words(all, signal_context);
+    goro_hook_print_stacks(all, signal_context);
     goro_hook_print_seed();
 }
 

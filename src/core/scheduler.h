@@ -14,10 +14,10 @@ struct goro_scheduler {
     GORO_OWN_LINE _Atomic(uint32_t) processor_limit; // go_maxprocs.
     _Atomic(uint32_t) processors_used;               // The highest limit so far.
     _Atomic(uint32_t) preempted_count;
-    _Atomic(bool) stopping;   // go_shutdown is ending the threads.
-    _Atomic(bool) exiting;    // The process is ending, so nothing is preempted any more.
-    _Atomic(bool) unattended; // The monitor or the caretaker could not be started yet.
-    bool has_barrier;         // goro_process_barrier works.
+    _Atomic(bool) stopping;      // go_shutdown is ending the threads.
+    _Atomic(bool) exiting;       // The process is ending, so nothing is preempted any more.
+    _Atomic(bool) lacks_helpers; // The monitor or the caretaker could not be started yet.
+    bool has_barrier;            // goro_process_barrier works.
     bool under_main;
     bool forked;
 

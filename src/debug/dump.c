@@ -149,7 +149,7 @@ static void start_last_formatter(void) {
     start_formatter(last_dump);
 }
 
-void goro_hook_last_words(bool all, void *signal_context) {
+void goro_hook_print_stacks(bool all, void *signal_context) {
     struct dump *dump = new_dump(signal_context ? GORO_STYLE_CRASH : GORO_STYLE_DUMP, STDERR_FILENO);
     if (!dump)
         return;

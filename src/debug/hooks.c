@@ -27,7 +27,7 @@ void goro_hook_initialize(void) {
     if (goro_observing(GORO_OBSERVE_MEMORY))
         goro_settings.preempt = false;
     if (goro_settings.seeded) {
-        goro_observers |= GORO_OBSERVE_REPLAY;
+        goro_observers |= GORO_OBSERVE_SEED;
         goro_replay_initialize();
     }
 }
@@ -67,7 +67,7 @@ GORO_NOINLINE void goro_hook_switch(struct goro_machine *m, struct goro_goroutin
 void goro_hook_unparked(struct goro_goroutine *g) {
     if (goro_observing(GORO_OBSERVE_MEMORY))
         goro_edges_collect(goro_own_shadow());
-    if (goro_observing(GORO_OBSERVE_REPLAY) && g->plain)
+    if (goro_observing(GORO_OBSERVE_SEED) && g->plain)
         goro_replay_plain_resumed();
 }
 

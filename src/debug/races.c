@@ -104,7 +104,7 @@ GORO_NOINLINE void goro_hook_acquire(const void *object) {
     tsan_acquire(object);
 }
 
-GORO_NOINLINE void goro_hook_fire(struct goro_machine *m, const struct goro_timer_class *kind,
+GORO_NOINLINE void goro_hook_fire(struct goro_machine *m, const struct goro_timer_kind *kind,
                                   struct goro_timer *timer, int64_t when) {
     void *fiber = tsan_current_fiber();
     thread.firing = true;

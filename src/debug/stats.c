@@ -55,7 +55,7 @@ static void read_stats(go_stats *stats) {
         if (p->index < stats->processors)
             stats->idle_processors -= state == GORO_PROCESSOR_RUNNING || state == GORO_PROCESSOR_WANTING;
         stats->local_queued += queue_length(&p->queue);
-        stats->started += load_relaxed(&p->census.created);
+        stats->started += load_relaxed(&p->counts.created);
         stats->steals += load_relaxed(&p->search.steals);
         stats->rounds += load_relaxed(&p->share.rounds);
         stats->demotions += load_relaxed(&p->share.demotions);
@@ -89,7 +89,7 @@ static void add_line(struct goro_buffer *text, int64_t elapsed) {
 
 static void *print_lines(void *argument) {
     struct goro_service *service = argument;
-    goro_thread_become_helper("goro-schedtrace");
+    goro_thread_set_up_named("goro-schedtrace");
     struct goro_buffer text = {0};
     int64_t start = goro_clock(), interval = goro_settings.schedtrace_interval;
     for (int64_t due = start; !load_relaxed(&service->stopping); goro_bell_wait(&service->bell, due)) {

@@ -37,7 +37,7 @@ static bool is_in_system_call(const struct goro_inquiry *inquiry) {
     return load_relaxed(&inquiry->seen_blocked) && !inquiry->found_elsewhere;
 }
 
-void goro_hook_answer(struct goro_machine *m, bool interrupted) {
+void goro_hook_unwind_if_asked(struct goro_machine *m, bool interrupted) {
     struct goro_inquiry *inquiry = load_relaxed(&m->inquiry);
     if (!inquiry || !atomic_compare_exchange_strong(&m->inquiry, &inquiry, &answering))
         return;
@@ -197,7 +197,7 @@ void goro_inquire(struct goro_buffer *inquiries, bool last) {
     size_t count = inquiries->length / sizeof *all;
     for (size_t i = 0; i < count; i++) {
         all[i].first_cpu_time = goro_clock_read(all[i].m->thread.cpu_clock);
-        store_release(&all[i].m->inquiry, &all[i]); // Pairs with goro_hook_answer.
+        store_release(&all[i].m->inquiry, &all[i]); // Pairs with goro_hook_unwind_if_asked.
     }
 
     // The timeout is counted from the last progress, since there may be thousands of threads.

@@ -67,7 +67,7 @@ static void stop_spinning(struct goro_processor *p) {
 
 // The monitor now serves its timers and descriptors.
 static void leave_to_monitor(struct goro_processor *p) {
-    goro_bias_retire(&goro_biases[p->index]);
+    goro_bias_give_up_token(&goro_biases[p->index]);
     if (load_relaxed(&p->timers.earliest) != GORO_NEVER || goro_poller_descriptor(&p->poller) >= 0)
         goro_monitor_wake();
 }
@@ -94,9 +94,9 @@ static void make_idle(struct goro_processor *p) {
         goro_wake_processor_locked();
 }
 
-// In a replayed run, what the monitor served would come in an order of its own.
+// In a seeded run the monitor must not fire a P's timers, or real time would decide their order.
 static bool must_serve_itself(struct goro_processor *p) {
-    return unlikely(goro_observing(GORO_OBSERVE_REPLAY)) &&
+    return unlikely(goro_observing(GORO_OBSERVE_SEED)) &&
            (load_relaxed(&p->timers.earliest) != GORO_NEVER || goro_poller_has_waiters(&p->poller));
 }
 
@@ -239,7 +239,7 @@ static struct goro_processor *claim_threadless(void) {
 
 bool goro_machine_acquire(struct goro_machine *m) {
     goro_preempted_remove(m);
-    // The scheduler wants no P that is idle: it would only put it back.
+    // A thread with no goroutine takes only a P that has work; it would put an idle one straight back.
     if (!m->granted && (m->current || !goro_list_empty(&scheduler->wanting_processors))) {
         struct goro_processor *p = claim_threadless();
         if (p && m->current && p->spinning) {

@@ -21,8 +21,8 @@ void goro_processor_grant_to_pinned(struct goro_processor *p, struct goro_gorout
 // No new thread has come for `p`, which is wanting or idle. Its work goes to the threads that there are.
 void goro_processor_do_without_thread(struct goro_machine *m, struct goro_processor *p);
 
-// Finds a use for `p`, which nobody holds: a preempted thread or a spare one, as the lanes are owed, or the
-// idle list.
+// Finds a use for `p`, which nobody holds: a preempted thread or a spare one, as the lanes' debts decide, or
+// the idle list.
 void goro_processor_hand_on(struct goro_machine *m, struct goro_processor *p);
 
 // Takes the P of another thread. It fails if that thread is inside the runtime.

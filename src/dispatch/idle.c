@@ -1,4 +1,4 @@
-// No runnable goroutine is left for long while a P sleeps, yet a hand-off makes no system call.
+// No runnable goroutine is left for long while a P sleeps, yet waking a goroutine makes no system call.
 //
 // A P with nothing to run spins (sched/steal.c), then naps or sleeps. Spinning and napping Ps are lookouts:
 // they will look at every run queue again without being told. A P that adds to its own queue wakes another
@@ -54,7 +54,7 @@ void goro_wake_processor_locked(void) {
     if (!wants_spinner(load_relaxed(&scheduler->idleness)))
         return;
     struct goro_processor *p = goro_processor_of(goro_list_first(&scheduler->idle_processors));
-    if (!p->machine && load_relaxed(&scheduler->unattended))
+    if (!p->machine && load_relaxed(&scheduler->lacks_helpers))
         return;
     add_relaxed(&scheduler->wakeups, 1);
     goro_idle_remove(p, true);
@@ -117,7 +117,7 @@ static bool work_appeared(bool check_run_queues) {
 
 void goro_processor_sleep(struct goro_machine *m, bool may_nap) {
     struct goro_processor *p = m->processor;
-    goro_bias_retire(m->bias);
+    goro_bias_give_up_token(m->bias);
     goro_racy_point();
     goro_scheduler_lock();
     if (goro_processor_is_surplus(p) || !goro_list_empty(&scheduler->preempted_machines)) {

@@ -40,12 +40,13 @@ void goro_resume_preempted(struct goro_processor *p) {
     if (!m->slice_end)
         m->slice_end = goro_clock() + GORO_TIME_SLICE;
     store_relaxed(&p->resumed_switch, load_relaxed(&p->switches) + 1);
-    store_relaxed(&p->attended_at, 0); // The thread is in mid-turn, so the P is stuck from the start.
+    // It resumes in mid-turn and will not serve the P's timers, so the monitor should at once.
+    store_relaxed(&p->events_served_at, 0);
     p->queue.serving = GORO_LANE_PREEMPTED;
     goro_processor_grant(p, m);
 }
 
-void goro_thaw_preempted(void) {
+void goro_release_preempted(void) {
     for (struct goro_machine *m; (m = first_preempted());) {
         goro_preempted_remove(m);
         goro_stop_when_computing(m);
@@ -110,7 +111,7 @@ void goro_preempt_self(struct goro_machine *m) {
     while (m->state == GORO_MACHINE_PREEMPTED) {
         m->was_preempted |= !m->slice_end;
         goro_scheduler_unlock();
-        goro_hook_answer(m, false);
+        goro_hook_unwind_if_asked(m, false);
         goro_bell_wait(&m->bell, GORO_NEVER);
         goro_scheduler_lock();
     }
@@ -125,7 +126,7 @@ static void on_alarm(int signal) {
     if (!m || m->role != GORO_MACHINE_WORKER || scheduler->forked)
         return;
     if (!load_relaxed(&m->in_runtime))
-        goro_hook_answer(m, true);
+        goro_hook_unwind_if_asked(m, true);
     uint32_t attention = load_relaxed(&m->attention);
     if (!(attention & (GORO_ATTEND_STOP | GORO_ATTEND_GRANT | GORO_ATTEND_DETACHED)))
         return;

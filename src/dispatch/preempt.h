@@ -47,7 +47,7 @@ void goro_preempted_remove(struct goro_machine *m);
 void goro_resume_preempted(struct goro_processor *p);
 
 // Lets every preempted thread run on without a P, until its alarm stops it again.
-void goro_thaw_preempted(void);
+void goro_release_preempted(void);
 
 // `p` has just been taken from `lender`, whose slice lasts until `slice_end`. Another thread now runs
 // goroutines that mostly wait on it.

@@ -45,9 +45,9 @@ void goro_enqueue_slowly(struct goro_machine *m, struct goro_goroutine *g, enum 
 static void ready_thread(struct goro_machine *m, struct goro_goroutine *g) {
     struct goro_machine *thread = load_relaxed(&g->machine);
     struct goro_processor *p = m->processor;
-    if (unlikely(goro_observing(GORO_OBSERVE_REPLAY)))
+    if (unlikely(goro_observing(GORO_OBSERVE_SEED)))
         goro_hook_plain_woken();
-    if (!thread->unhurried || !p || !m->current || load_relaxed(&goro_scheduler.unattended)) {
+    if (!thread->ring_at_next_switch || !p || !m->current || load_relaxed(&goro_scheduler.lacks_helpers)) {
         goro_bell_ring(&thread->bell);
         return;
     }
@@ -63,8 +63,8 @@ void goro_ready_slowly(struct goro_machine *m, struct goro_goroutine *g, bool ne
     } else if (is_busy(g)) {
         goro_enqueue_slowly(m, g, GORO_LANE_BUSY);
     } else if (!m->current || m->current->plain) {
-        g->nests =
-            false; // It serves the outside world, so what it spawns are separate jobs, and not its parts.
+        // It serves the outside world, so what it spawns are separate jobs, and not its parts.
+        g->spawns_nested = false;
         goro_enqueue_slowly(m, g, GORO_LANE_EVENTS);
     } else if (next && m->processor) {
         goro_run_queue_set_next(m, g);

@@ -12,7 +12,7 @@
 
 static void learn_budget(struct goro_share *share, int64_t switches, int64_t elapsed) {
     int *budget = &share->budgets[share->lane];
-    // It only doubles, since one short turn among long ones says little.
+    // The budget at most doubles in a round, since one short turn among long ones says little.
     int64_t most = goro_min(goro_max(2 * switches, *budget), GORO_MAX_BUDGET);
     *budget = (int)goro_min(switches * GORO_ROUND / (elapsed + 1), most);
 }

@@ -34,7 +34,7 @@ void goro_round_end(struct goro_processor *p, int64_t now);
 
 #define GORO_ANY_LANE UINT32_MAX
 
-// The waiting lane among `allowed` that is owed the most time, or GORO_NO_LANE if there is none.
+// The waiting lane among `allowed` with the least debt, or GORO_NO_LANE if there is none.
 enum goro_lane goro_choose_lane(struct goro_processor *p, uint32_t allowed);
 
 // Whether the next round of `lane` would go to the goroutine that joined it last.

@@ -3,7 +3,7 @@
 #include "core/scheduler.h"
 #include "lock/lock.h"
 
-void goro_timer_start(struct goro_machine *m, struct goro_timer *timer, const struct goro_timer_class *kind,
+void goro_timer_start(struct goro_machine *m, struct goro_timer *timer, const struct goro_timer_kind *kind,
                       int64_t when) {
     struct goro_processor *p = goro_processor_or_outside(m);
     timer->kind = kind;
@@ -40,7 +40,7 @@ void goro_timers_run(struct goro_machine *m, struct goro_processor *p, int64_t n
         return;
     struct {
         struct goro_timer *timer;
-        const struct goro_timer_class *kind;
+        const struct goro_timer_kind *kind;
         int64_t when;
     } due[GORO_BATCH];
     size_t count = 0;

@@ -5,7 +5,7 @@
 #include "core/now.h"
 #include "core/processor.h"
 
-struct goro_timer_class {
+struct goro_timer_kind {
     // Called under the wheel's lock when the timer is due, so it takes no lock. It decides whether `fire` is
     // called, and must make sure that the timer's memory lasts until then.
     bool (*claim)(struct goro_timer *timer);
@@ -16,7 +16,7 @@ struct goro_timer_class {
 
 // The caller serialises start and stop on one timer; a lock that it holds for that is an outer one. The timer
 // is not pending, `when` is below GORO_NEVER, and the runtime runs (goro_enter_started).
-void goro_timer_start(struct goro_machine *m, struct goro_timer *timer, const struct goro_timer_class *kind,
+void goro_timer_start(struct goro_machine *m, struct goro_timer *timer, const struct goro_timer_kind *kind,
                       int64_t when);
 
 // True if it was pending, and so will not be claimed. Either way no `claim` is under way on return.

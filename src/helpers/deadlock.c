@@ -40,7 +40,7 @@ static int count_sleeping_threads(void) {
 
 // The threads are counted between two sights of the same sleeping runtime, so none of them can have been
 // started, or woken a goroutine, unseen.
-static bool is_stuck(bool count_parked_plain_threads) {
+static bool is_all_asleep(bool count_parked_plain_threads) {
     uint64_t switches = goro_total_switches();
     int own = count_sleeping_threads();
     if (!own)
@@ -51,7 +51,7 @@ static bool is_stuck(bool count_parked_plain_threads) {
 }
 
 bool goro_check_deadlock(void) {
-    if (is_stuck(false) && !goro_shared_has(GORO_STACKLESS))
+    if (is_all_asleep(false) && !goro_shared_has(GORO_STACKLESS))
         goro_die_with_all("all goroutines are asleep - deadlock!");
     goro_scheduler_lock();
     bool dormant = scheduler->monitor_dormant; // If not, the monitor will raise the suspicion again.
@@ -60,7 +60,7 @@ bool goro_check_deadlock(void) {
 }
 
 void goro_check_stack_deadlock(void) {
-    if (!is_stuck(true))
+    if (!is_all_asleep(true))
         return;
     char message[256];
     (void)snprintf(message, sizeof message,

@@ -90,11 +90,11 @@ static void take(struct survey *survey, struct goro_processor *p, bool blocked) 
         if (blocked)
             goro_machine_change(holder, GORO_MACHINE_BLOCKED);
         goro_stop_when_computing(holder);
-        if (blocked && goro_processor_is_awaited(p)) // One blocking call foretells more.
+        if (blocked && goro_processor_is_awaited(p)) // The next goroutine may well block too.
             survey->alert_until = survey->now + GORO_GRACE;
         goro_processor_hand_on(survey->monitor, p);
     } else if (blocked && survey->now - p->sighting.ran_at > GORO_TIME_SLICE) {
-        goro_thaw_preempted(); // Blocked inside the runtime, as in a sanitizer's allocator.
+        goro_release_preempted(); // Blocked inside the runtime, as in a sanitizer's allocator.
     }
     goro_scheduler_unlock();
 }
@@ -149,8 +149,8 @@ static void borrow(struct survey *survey, struct goro_processor *p) {
     if (!holder)
         return;
     int64_t end = slice_end(p, holder);
-    if (survey->now >
-        end + SIGNAL_TIMEOUT) { // Loans must not keep renewing a slice that nothing else can end.
+    // The thread ignores the signal, and each loan would restart the wait for it. So it loses the P outright.
+    if (survey->now > end + SIGNAL_TIMEOUT) {
         goro_scheduler_unlock();
         take(survey, p, false);
         return;
@@ -166,7 +166,7 @@ static void borrow(struct survey *survey, struct goro_processor *p) {
 
 // No thread has come for `p`: the cap is reached, or the caretaker needs a lock that a preempted thread
 // holds.
-static void relieve(struct survey *survey, struct goro_processor *p) {
+static void do_without_thread_if_overdue(struct survey *survey, struct goro_processor *p) {
     goro_scheduler_lock();
     if (load_relaxed(&p->state) == GORO_PROCESSOR_WANTING && survey->now - p->wanting_since > GORO_STUCK)
         goro_processor_do_without_thread(survey->monitor, p);
@@ -174,13 +174,13 @@ static void relieve(struct survey *survey, struct goro_processor *p) {
     look_again_by(survey, survey->now + GORO_STUCK);
 }
 
-void goro_serve_processor(struct goro_machine *m, struct goro_processor *p) {
+void goro_serve_events_of(struct goro_machine *m, struct goro_processor *p) {
     goro_timers_run(m, p, goro_now());
     goro_poller_run(m, &p->poller);
 }
 
 static void serve(struct survey *survey, struct goro_processor *p) {
-    goro_serve_processor(survey->monitor, p);
+    goro_serve_events_of(survey->monitor, p);
     int descriptor = goro_poller_descriptor(&p->poller);
     if (descriptor >= 0)
         survey->polled[survey->polled_count++] = (struct pollfd){.fd = descriptor, .events = POLLIN};
@@ -208,15 +208,16 @@ static void look_at(struct survey *survey, struct goro_processor *p) {
     if (switched || state != GORO_PROCESSOR_RUNNING)
         p->sighting = (struct goro_sighting){.switches = switches, .since = survey->now};
     survey->active |= switched || state == GORO_PROCESSOR_RUNNING || state == GORO_PROCESSOR_WANTING;
-    if (unlikely(goro_observing(GORO_OBSERVE_REPLAY)) &&
+    if (unlikely(goro_observing(GORO_OBSERVE_SEED)) &&
         goro_hook_leave_alone(p, state, survey->now, &survey->deadline))
         return;
 
-    bool stuck = state == GORO_PROCESSOR_RUNNING && survey->now - load_relaxed(&p->attended_at) >= GORO_STUCK;
+    bool stuck =
+        state == GORO_PROCESSOR_RUNNING && survey->now - load_relaxed(&p->events_served_at) >= GORO_STUCK;
     if (stuck || !load_relaxed(&p->machine))
         serve(survey, p);
     if (state == GORO_PROCESSOR_WANTING)
-        relieve(survey, p);
+        do_without_thread_if_overdue(survey, p);
     if (state != GORO_PROCESSOR_RUNNING)
         return;
     if (!goro_run_queue_empty(&p->queue)) // In case its holder has just missed a P going to sleep.
@@ -233,8 +234,7 @@ static void look_at(struct survey *survey, struct goro_processor *p) {
 }
 
 static bool should_borrow(struct survey *survey) {
-    return survey->lender && !goro_observing(GORO_OBSERVE_REPLAY) &&
-           load_relaxed(&scheduler->idleness) == 0 &&
+    return survey->lender && !goro_observing(GORO_OBSERVE_SEED) && load_relaxed(&scheduler->idleness) == 0 &&
            (has_events(survey->lender) || (goro_shared_has(GORO_LANE_EVENTS) && !survey->any_switching));
 }
 
@@ -267,7 +267,7 @@ void goro_monitor_run(struct goro_machine *m) {
             borrow(&survey, survey.lender);
         if (unlikely(load_relaxed(&scheduler->exiting))) {
             goro_scheduler_lock();
-            goro_thaw_preempted();
+            goro_release_preempted();
             goro_scheduler_unlock();
         }
 

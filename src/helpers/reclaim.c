@@ -32,16 +32,16 @@ static void flush_idle_caches(struct goro_machine *m) {
 }
 
 static void trim(struct goro_reclaimer *reclaimer, struct goro_agenda *agenda) {
-    if (!reclaimer->trim_at && load_relaxed(&goro_bells.surplus))
+    if (!reclaimer->trim_at && load_relaxed(&goro_bells.unused_memory))
         reclaimer->trim_at = agenda->now + TRIM_INTERVAL;
     if (!reclaimer->trim_at || !goro_is_due(agenda, reclaimer->trim_at))
         return;
     flush_idle_caches(reclaimer->m);
-    store_relaxed(&goro_bells.surplus, false);
+    store_relaxed(&goro_bells.unused_memory, false);
     reclaimer->trim_at = 0;
     bool more_stacks = goro_stacks_mark_unused(), more_blocks = goro_pool_trim();
     if (more_stacks || more_blocks)
-        goro_notice_surplus();
+        goro_notice_unused_memory();
 }
 
 // A pending timer or descriptor keeps the shortage from being fatal, but it must not be silent.
@@ -77,7 +77,8 @@ static void retry_stackless(struct goro_reclaimer *reclaimer, struct goro_agenda
     if (!count)
         return;
     warn_if_overdue(reclaimer, batch[0], agenda->now);
-    // Stacks of one size may be keeping out another. Those that are wanted might not be granted again.
+    // Free stacks of other sizes are unmapped to make room. Those of a wanted size stay, since the system
+    // might not map them again.
     goro_stacks_release_unwanted(reclaimer->m, batch, count);
     goro_shared_append(GORO_LANE_FRESH, batch, count);
     goro_notify_shared_work();

@@ -33,7 +33,7 @@ static bool should_work_ahead(struct goro_thread_supply *supply, int lacking, in
 }
 
 // The work of a P that gets no thread goes to the shared queue. Preempted and pinned goroutines may go on
-// running meanwhile, so what shows that work is stuck is that some goroutine is still in its place there.
+// running meanwhile, so what shows that work is stalled is that some goroutine is still in its place there.
 static bool is_stalled(struct goro_stall *stall, enum goro_lane lane, struct goro_agenda *agenda) {
     int64_t departures = load_relaxed(&goro_shared_queue.lists[lane].departures);
     int64_t length = (int64_t)goro_shared_length(lane);

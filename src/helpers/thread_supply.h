@@ -7,8 +7,8 @@
 struct goro_thread_supply {
     const sigset_t *mask;
     int64_t create_at;
-    // For each lane of the shared queue, since a thread was refused: its departures once all who waited then
-    // have left.
+    // For each lane of the shared queue: when it was first seen waiting for a thread, and what its
+    // `departures` will be once everything then in it has been taken.
     struct goro_stall {
         int64_t since, cleared_at;
     } stalls[GORO_QUEUE_LANES];

@@ -11,7 +11,7 @@ _Static_assert(GORO_MAX_PROCESSORS <= 1 << INDEX_BITS, "a token must hold any in
 struct goro_bias goro_biases[GORO_MAX_PROCESSORS];
 
 void goro_bias_init(struct goro_bias *bias, uint16_t user) {
-    store_relaxed(&bias->token, GORO_SHARED_TOKEN);
+    store_relaxed(&bias->token, GORO_NO_TOKEN);
     bias->user = user;
     bias->penalty = GORO_MIN_PENALTY;
     bias->countdown = 1;
@@ -27,8 +27,7 @@ static bool is_retired(struct goro_bias *owner, uint64_t token) {
 
 void goro_bias_await_lock(struct goro_bias *bias, struct goro_spin *spin, enum goro_lock_rank rank) {
     goro_check_lock_order(rank);
-    for (unsigned round = 0; load_relaxed(&spin->held) || !goro_spin_try_lock(spin, rank);
-         goro_backoff(&round))
+    for (unsigned step = 0; load_relaxed(&spin->held) || !goro_spin_try_lock(spin, rank); goro_backoff(&step))
         goro_bias_answer(bias);
 }
 
@@ -55,22 +54,22 @@ void goro_bias_revoke(struct goro_bias *bias, uint64_t token) {
     goro_bias_await_lock(bias, &owner->revoking, GORO_RANK_LAST);
     bool current = load_relaxed(&owner->token) == token;
     if (current) {
-        store_relaxed(&owner->token, GORO_SHARED_TOKEN);
+        store_relaxed(&owner->token, GORO_NO_TOKEN);
         add_relaxed(&owner->revocations, 1);
     }
     goro_racy_point();
     if (current && !await_answer(bias, owner, token)) {
         store_relaxed(&owner->barrier_token, token);
         goro_process_barrier();
-        for (unsigned round = 0; load_acquire(&owner->busy) && !is_retired(owner, token);)
-            goro_backoff(&round);
+        for (unsigned step = 0; load_acquire(&owner->busy) && !is_retired(owner, token);)
+            goro_backoff(&step);
         store_release(&owner->retired, token);
     }
     goro_spin_unlock(&owner->revoking);
 }
 
-// Having seen its token cleared, the holder can never again find it current.
-void goro_bias_acknowledge(struct goro_bias *bias) {
+// The holder has seen its token cleared, so it will take no more locks with it, and tells the revoker so.
+void goro_bias_answer_slowly(struct goro_bias *bias) {
     goro_checked_assert(!load_relaxed(&bias->busy));
     store_release(&bias->retired, latest_token(bias));
     bias->was_private = false;
@@ -79,7 +78,7 @@ void goro_bias_acknowledge(struct goro_bias *bias) {
     bool barrier = load_relaxed(&bias->barrier_token) == latest_token(bias);
     int64_t cost = barrier ? GORO_ANSWERS_PER_BARRIER : 1;
     bool paid =
-        goro_clock() - bias->private_since > GORO_WORTH_AN_ANSWER * cost * (barrier ? goro_settings.cpus : 1);
+        goro_clock() - bias->private_since > GORO_ANSWER_COST * cost * (barrier ? goro_settings.cpus : 1);
     int64_t penalty = paid ? bias->penalty / 2 : goro_min(bias->penalty * 2L, GORO_MAX_PENALTY);
     bias->countdown = bias->penalty = (uint32_t)goro_max(penalty, GORO_MIN_PENALTY * cost);
 }
@@ -99,12 +98,11 @@ void goro_bias_renew(struct goro_bias *bias) {
     bias->was_private = true;
 }
 
-void goro_bias_retire(struct goro_bias *bias) {
-    if (load_relaxed(&bias->token) != GORO_SHARED_TOKEN &&
-        goro_spin_try_lock(&bias->revoking, GORO_RANK_LAST)) {
+void goro_bias_give_up_token(struct goro_bias *bias) {
+    if (load_relaxed(&bias->token) != GORO_NO_TOKEN && goro_spin_try_lock(&bias->revoking, GORO_RANK_LAST)) {
         uint64_t token = load_relaxed(&bias->token);
-        if (token != GORO_SHARED_TOKEN) {
-            store_relaxed(&bias->token, GORO_SHARED_TOKEN);
+        if (token != GORO_NO_TOKEN) {
+            store_relaxed(&bias->token, GORO_NO_TOKEN);
             store_release(&bias->retired, token);
             bias->was_private = false;
             bias->countdown = GORO_MIN_PENALTY;

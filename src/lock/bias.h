@@ -4,13 +4,13 @@
 // token is still current. To revoke a token is to clear it and then learn that the P is out of all such
 // locks. A P that is calling the runtime finds its token gone within nanoseconds, and answers by ending it.
 // If no answer comes, the revoker issues a process-wide barrier and waits for `busy` to clear. Either way,
-// the P then stays shared for long enough to pay for the revocation. A P that goes idle retires its token
+// the P then uses atomics for long enough to pay for the revocation. A P that goes idle gives up its token
 // unasked.
 #pragma once
 
 #include "core/processor.h"
 
-#define GORO_SHARED_TOKEN 1 // The token of a P that is not private. No lock is stamped with it.
+#define GORO_NO_TOKEN 1 // The token of a P that is not private. No lock is stamped with it.
 
 extern GORO_HIDDEN struct goro_bias goro_biases[GORO_MAX_PROCESSORS];
 
@@ -33,12 +33,12 @@ GORO_INLINE void goro_private_end(struct goro_bias *bias) {
 // Ends the use of another P's token, or of an old one.
 void goro_bias_revoke(struct goro_bias *bias, uint64_t token);
 
-void goro_bias_acknowledge(struct goro_bias *bias);
+void goro_bias_answer_slowly(struct goro_bias *bias);
 
-// Spares a revoker the barrier, and begins the P's penalty.
+// Saves a revoker the barrier, and begins the P's penalty.
 GORO_INLINE void goro_bias_answer(struct goro_bias *bias) {
-    if (unlikely(bias->was_private && load_relaxed(&bias->token) == GORO_SHARED_TOKEN))
-        goro_bias_acknowledge(bias);
+    if (unlikely(bias->was_private && load_relaxed(&bias->token) == GORO_NO_TOKEN))
+        goro_bias_answer_slowly(bias);
 }
 
 // Whoever a P is waiting for may be waiting for its answer. These are goro_spin_lock, and one step
@@ -48,11 +48,11 @@ int64_t goro_bias_pause(struct goro_bias *bias);
 
 void goro_bias_renew(struct goro_bias *bias);
 
-// A shared P has taken a lock. Enough of these make it private again.
-GORO_INLINE void goro_bias_serve_penalty(struct goro_bias *bias) {
+// A P with no token has taken a lock. Enough of these make it private again.
+GORO_INLINE void goro_bias_count_down_penalty(struct goro_bias *bias) {
     if (bias->user && !bias->was_private && unlikely(--bias->countdown == 0))
         goro_bias_renew(bias);
 }
 
 // Before the P goes idle, when it could not answer.
-void goro_bias_retire(struct goro_bias *bias);
+void goro_bias_give_up_token(struct goro_bias *bias);

@@ -12,7 +12,8 @@ GORO_INLINE enum goro_lock_rank rank_of(const struct goro_lock *lock) {
 }
 
 // Waits until `end`, or until the others have stopped: they may have filled or drained a channel, and be
-// waiting in their turn. An owner's uses are not counted. Returns the time.
+// waiting in their turn. An owner takes the lock without raising `uses`, so while there is one the wait goes
+// on. Returns the time.
 static int64_t leave_to_others(struct goro_bias *bias, struct goro_lock *lock, int64_t now, int64_t end) {
     while (now < end) {
         uint16_t uses = load_relaxed(&lock->uses);
@@ -62,10 +63,10 @@ void goro_lock_outer(struct goro_machine *m, struct goro_lock *lock) {
         lock->probation = GORO_MIN_PENALTY;
     } else if (lock->probation) {
         lock->probation--;
-    } else if (token != GORO_SHARED_TOKEN) {
+    } else if (token != GORO_NO_TOKEN) {
         store_relaxed(&lock->owner, token);
     }
 
-    if (token == GORO_SHARED_TOKEN)
-        goro_bias_serve_penalty(bias);
+    if (token == GORO_NO_TOKEN)
+        goro_bias_count_down_penalty(bias);
 }

@@ -5,8 +5,9 @@
 // the spin lock, sees the stamp, and revokes the token, which voids all of that P's stamps.
 //
 // A revoker may hold other locks while it waits, so a `busy` P must never wait. Hence the one rule: take no
-// lock, and wake nobody, under goro_lock. Where locks must nest, all but the innermost use goro_lock_outer.
-// Locks are held only inside the runtime (sched/enter.h). Unlocking is the last access to the object.
+// lock, and wake no goroutine, under goro_lock. Where locks must nest, all but the innermost use
+// goro_lock_outer. Locks are held only inside the runtime (sched/enter.h). Unlocking is the last access to
+// the object.
 #pragma once
 
 #include "lock/bias.h"
@@ -54,5 +55,5 @@ GORO_INLINE void goro_unlock(struct goro_machine *m, struct goro_lock *lock) {
 // Readies the lock of a new object, as its maker's own.
 GORO_INLINE void goro_lock_init(struct goro_machine *m, struct goro_lock *lock) {
     uint64_t token = load_relaxed(&m->bias->token);
-    *lock = (struct goro_lock){.owner = token == GORO_SHARED_TOKEN ? 0 : token, .last_user = m->bias->user};
+    *lock = (struct goro_lock){.owner = token == GORO_NO_TOKEN ? 0 : token, .last_user = m->bias->user};
 }

@@ -98,7 +98,7 @@ static void put_batch(size_t size_class, void **batch) {
     batch[1] = store->batches;
     store->batches = batch;
     if (is_surplus(size_class, ++store->batch_count))
-        goro_notice_surplus();
+        goro_notice_unused_memory();
 }
 
 static void give(size_t size_class, void *block) {

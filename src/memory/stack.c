@@ -183,7 +183,7 @@ static void put_in_shared_lists(struct goro_stack **stacks, size_t count) {
     for (size_t i = 0; i < count; i++)
         list_as_warm(stacks[i]);
     goro_spin_unlock(&goro_stack_lock);
-    goro_notice_surplus();
+    goro_notice_unused_memory();
 }
 
 void goro_stack_put_slowly(struct goro_machine *m, struct goro_stack *stack) {

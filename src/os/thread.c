@@ -134,7 +134,7 @@ void goro_thread_detach(struct goro_thread *thread) {
         sigaltstack(&(stack_t){.ss_flags = SS_DISABLE, .ss_size = SIGNAL_STACK_SIZE}, NULL);
 }
 
-void goro_thread_become_helper(const char *name) {
+void goro_thread_set_up_named(const char *name) {
     prctl(PR_SET_NAME, name);
     prctl(PR_SET_TIMERSLACK, 1L);
 }

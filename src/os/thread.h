@@ -34,7 +34,7 @@ void goro_thread_attach(struct goro_thread *thread);
 void goro_thread_detach(struct goro_thread *thread);
 
 // Names the calling thread, and makes its sleeps exact.
-void goro_thread_become_helper(const char *name);
+void goro_thread_set_up_named(const char *name);
 
 // Asks the kernel to run the calling thread promptly when it wakes beside busy ones.
 void goro_thread_hurry(void);

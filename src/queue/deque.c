@@ -22,7 +22,7 @@ bool goro_deque_grow(struct goro_deque *deque) {
     deque->slots = slots;
     deque->mask = (uint32_t)(capacity - 1);
     deque->head = 0;
-    goro_notice_surplus();
+    goro_notice_unused_memory();
     return true;
 }
 

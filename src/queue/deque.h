@@ -60,7 +60,7 @@ GORO_INLINE struct goro_goroutine *goro_deque_take(struct goro_deque *deque, boo
 }
 
 // Takes the oldest and appends `g`. It is not empty, and may be full.
-GORO_INLINE struct goro_goroutine *goro_deque_trade(struct goro_deque *deque, struct goro_goroutine *g) {
+GORO_INLINE struct goro_goroutine *goro_deque_rotate(struct goro_deque *deque, struct goro_goroutine *g) {
     struct goro_goroutine *oldest = *goro_deque_slot(deque, 0);
     *goro_deque_slot(deque, goro_deque_length(deque)) = g;
     deque->head++;

@@ -84,7 +84,7 @@ size_t goro_run_queue_take_half(struct goro_machine *m, struct goro_run_queue *q
 
 // It was to run first, so it goes to the front. But at the cap on threads only pinned goroutines run, and
 // each that came back to the front would starve the others.
-static void share(enum goro_lane lane, struct goro_goroutine *g) {
+static void move_to_shared_queue(enum goro_lane lane, struct goro_goroutine *g) {
     if (load_relaxed(&g->machine))
         goro_shared_append(lane, &g, 1);
     else
@@ -95,10 +95,10 @@ void goro_run_queue_drain(struct goro_machine *m, struct goro_run_queue *queue) 
     goro_lock_outer(m, &queue->lock);
     for (enum goro_lane lane = 0; lane < GORO_QUEUE_LANES; lane++)
         while (goro_lane_length(queue, lane))
-            share(lane, goro_lane_remove(queue, lane, true));
+            move_to_shared_queue(lane, goro_lane_remove(queue, lane, true));
     struct goro_goroutine *g = goro_run_next_take(queue);
     if (g)
-        share(GORO_LANE_WOKEN, g);
+        move_to_shared_queue(GORO_LANE_WOKEN, g);
     goro_unlock(m, &queue->lock);
 }
 

@@ -88,10 +88,10 @@ GORO_INLINE bool goro_lane_is_next(struct goro_run_queue *queue, enum goro_lane 
 }
 
 // Serves the oldest of a lane that is not empty, and appends `g`.
-GORO_INLINE struct goro_goroutine *goro_lane_trade(struct goro_run_queue *queue, enum goro_lane lane,
-                                                   struct goro_goroutine *g) {
+GORO_INLINE struct goro_goroutine *goro_lane_rotate(struct goro_run_queue *queue, enum goro_lane lane,
+                                                    struct goro_goroutine *g) {
     goro_note_served(queue, lane);
-    return goro_deque_trade(&queue->lanes[lane], g);
+    return goro_deque_rotate(&queue->lanes[lane], g);
 }
 
 // These three give NULL if there is none.

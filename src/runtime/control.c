@@ -64,7 +64,7 @@ void go_unlock_thread(void) {
 void go_blocking_begin(void) {
     struct goro_machine *m = goro_enter();
     if (m->processor && goro_processor_is_awaited(m->processor) && !goro_settings.seeded &&
-        !load_relaxed(&scheduler->unattended)) {
+        !load_relaxed(&scheduler->lacks_helpers)) {
         goro_scheduler_lock();
         struct goro_processor *p = goro_machine_disown(m);
         goro_machine_change(m, GORO_MACHINE_BLOCKED);

@@ -137,7 +137,7 @@ static void quit(void) {
 static void on_quit(int signal) {
     (void)signal;
     GORO_KEEP_ERRNO;
-    if (goro_scheduler.forked || load_relaxed(&goro_scheduler.unattended)) {
+    if (goro_scheduler.forked || load_relaxed(&goro_scheduler.lacks_helpers)) {
         (void)raise(SIGQUIT);
         return;
     }
@@ -149,7 +149,7 @@ static void on_quit(int signal) {
     for (int64_t deadline = goro_clock() + GORO_SECOND;
          !load_relaxed(&m->inquiry) && goro_clock() < deadline;)
         nanosleep(&(struct timespec){.tv_nsec = GORO_MILLISECOND}, NULL);
-    goro_hook_answer(m, true);
+    goro_hook_unwind_if_asked(m, true);
 }
 
 // A shell script starts background programs with SIGQUIT ignored. So, as in Go, the handler is installed even

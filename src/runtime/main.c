@@ -37,7 +37,7 @@ int go_main(int (*fn)(int, char **), int argc, char **argv) {
     if (!stack)
         goro_fatal("out of memory: the first goroutine needs a stack: %s", goro_stack_shortage());
     g->function = (void (*)(void))fn;
-    g->nests = false;
+    g->spawns_nested = false;
     goro_goroutine_prepare(m, g, stack);
 
     goro_catch_quit();

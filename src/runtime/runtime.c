@@ -43,7 +43,7 @@ static struct goro_list shutdown_tasks; // Under the scheduler's lock.
 static void *run_helper(void *argument) {
     struct helper *helper = argument;
     goro_machine_bind(&helper->m);
-    goro_thread_become_helper(helper == &monitor ? "goro-monitor" : "goro-caretaker");
+    goro_thread_set_up_named(helper == &monitor ? "goro-monitor" : "goro-caretaker");
     if (helper == &monitor)
         goro_monitor_run(&helper->m);
     else
@@ -69,7 +69,7 @@ static void join_helper(struct helper *helper) {
 // pthread_create takes locks that a preempted thread could be holding. Nothing is preempted until the monitor
 // runs, so that is started last.
 static void start_helpers(void) {
-    store_relaxed(&scheduler->unattended, !start_helper(&caretaker) || !start_helper(&monitor));
+    store_relaxed(&scheduler->lacks_helpers, !start_helper(&caretaker) || !start_helper(&monitor));
     if (goro_shared_work() || load_relaxed(&scheduler->preempted_count))
         goro_wake_processor();
 }
@@ -79,11 +79,11 @@ void goro_stand_in_for_helpers(void) {
     static bool warned;
     if (pthread_mutex_trylock(&lifecycle) != 0)
         return;
-    if (load_relaxed(&scheduler->unattended)) {
+    if (load_relaxed(&scheduler->lacks_helpers)) {
         goro_machine_init(&stand_in, GORO_MACHINE_HELPER);
         GORO_EACH_PROCESSOR(p) {
             if (!load_relaxed(&p->machine))
-                goro_serve_processor(&stand_in, p);
+                goro_serve_events_of(&stand_in, p);
             goro_scheduler_lock();
             if (!load_relaxed(&p->machine) && load_relaxed(&p->state) != GORO_PROCESSOR_UNUSED)
                 goro_processor_do_without_thread(&stand_in, p);
@@ -91,7 +91,8 @@ void goro_stand_in_for_helpers(void) {
         }
         start_helpers();
     }
-    if (load_relaxed(&scheduler->unattended) && !warned && goro_clock() - started_at > GORO_WARNING_DELAY) {
+    if (load_relaxed(&scheduler->lacks_helpers) && !warned &&
+        goro_clock() - started_at > GORO_WARNING_DELAY) {
         goro_print(STDERR_FILENO,
                    "goro: pthread_create has failed for seconds; goroutines wait for a thread\n");
         warned = true;
@@ -164,7 +165,7 @@ static void stop(struct goro_machine *m) {
     if (monitor.running)
         goro_monitor_stop();
     join_helper(&monitor);
-    store_relaxed(&scheduler->unattended, false);
+    store_relaxed(&scheduler->lacks_helpers, false);
     if (is_in_use() || has_machines(true))
         return;
     GORO_EACH_PROCESSOR(p) {
@@ -207,7 +208,7 @@ int go_shutdown(go_duration limit) {
         run_shutdown_tasks(m);
         pthread_mutex_lock(&lifecycle);
         stop(m);
-        full_fence(); // Pairs with goro_outlive_shutdown.
+        full_fence(); // Pairs with goro_restart_if_shut_down.
         if (!is_in_use() && !caretaker.running && !has_machines(true))
             result = 0;
         if (result || (load_relaxed(&scheduler->parked_plain_threads) && !goro_nothing_is_pending()))

@@ -19,7 +19,7 @@ static bool begin_pause(struct goro_machine *m) {
     bool needs_thread = m->processor || !goro_list_empty(&scheduler->wanting_processors);
     bool can_get_thread = !goro_list_empty(&scheduler->spare_machines) ||
                           (scheduler->machine_count < scheduler->machine_limit && !scheduler->creation_fails);
-    bool pauses = (!needs_thread || can_get_thread) && !load_relaxed(&scheduler->unattended) &&
+    bool pauses = (!needs_thread || can_get_thread) && !load_relaxed(&scheduler->lacks_helpers) &&
                   !load_relaxed(&scheduler->exiting);
     add_relaxed(&scheduler->spawner_pauses, pauses);
     goro_scheduler_unlock();
@@ -30,7 +30,7 @@ static bool begin_pause(struct goro_machine *m) {
 // thread.
 static void give_processor_to_children(struct goro_machine *m, struct goro_processor *p) {
     goro_round_end(p, goro_clock());
-    goro_put_behind(p, GORO_LANE_PREEMPTED, m->current->nests ? GORO_LANE_NESTED : GORO_LANE_FRESH,
+    goro_put_behind(p, GORO_LANE_PREEMPTED, m->current->spawns_nested ? GORO_LANE_NESTED : GORO_LANE_FRESH,
                     GORO_TIME_SLICE);
     goro_end_turn(p, m, load_relaxed(&p->switches), GORO_ATTEND_STOP);
     goro_preempt_self(m);

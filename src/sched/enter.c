@@ -60,7 +60,7 @@ static struct goro_machine *attend(bool can_block) {
 
 struct goro_machine *goro_enter_slowly(bool can_block) {
     struct goro_machine *m = attend(can_block);
-    if (unlikely(goro_observing(GORO_OBSERVE_REPLAY))) {
+    if (unlikely(goro_observing(GORO_OBSERVE_SEED))) {
         if (goro_hook_give_way(m, can_block))
             m = attend(false);
         goro_hook_reseed(m);

@@ -51,7 +51,7 @@ GORO_INLINE struct goro_machine *goro_enter_started(void) {
 
 // A plain thread that has just added a goroutine, or begun to wait, may have raced with go_shutdown. Either
 // that sees the addition, or this sees that the runtime has stopped and starts it again.
-static inline void goro_outlive_shutdown(struct goro_machine *m) {
+static inline void goro_restart_if_shut_down(struct goro_machine *m) {
     if (m->role == GORO_MACHINE_PLAIN) {
         full_fence();
         goro_ensure_started(m);

@@ -24,7 +24,7 @@ static int carry_on(struct goro_machine *m) {
 static int park_plain_thread(struct goro_machine *m) {
     atomic_fetch_add(&goro_scheduler.parked_plain_threads, 1);
     if (!atomic_load(&goro_running) && !goro_nothing_is_pending()) // It may be waiting for a timer.
-        goro_outlive_shutdown(m);
+        goro_restart_if_shut_down(m);
     if (goro_settings.cpus > 1 && goro_may_spin(&m->spins)) {
         for (int64_t end = goro_clock() + GORO_SPIN; !goro_bell_is_rung(&m->bell) && goro_clock() < end;)
             goro_pause(2);
@@ -32,7 +32,7 @@ static int park_plain_thread(struct goro_machine *m) {
     }
     while (!goro_machine_wait(m, GORO_NEVER, NULL, 0)) { // Its waker is the only one to ring.
     }
-    m->unhurried = false;
+    m->ring_at_next_switch = false;
     atomic_fetch_sub(&goro_scheduler.parked_plain_threads, 1);
     return carry_on(m);
 }
@@ -53,7 +53,7 @@ static int park_pinned(struct goro_machine *m) {
     goro_list_append(&goro_scheduler.pinned_machines, &m->link);
     while (!m->granted) {
         goro_unlock_to_sleep();
-        goro_hook_answer(m, false);
+        goro_hook_unwind_if_asked(m, false);
         goro_machine_wait(m, GORO_NEVER, NULL, 0);
         goro_scheduler_lock();
     }
@@ -71,14 +71,15 @@ static GORO_NOINLINE int park_for(struct goro_machine *m, struct goro_goroutine 
         return carry_on(m);
     }
     g->saved_errno = *m->errno_location;
-    // The P's time stands still during a long run, and the monitor's does not.
+    // Reading the clock is too slow here. The P's `now` is old after a long turn, when the monitor's is
+    // later.
     g->waiting_since = goro_max(goro_processor_or_outside(m)->now, goro_outside.now);
     return goro_switch_away(m, &g->context, next);
 }
 
 // If the caller's turn was the only one in its round, its length is known.
 static void time_turn(struct goro_machine *m, struct goro_processor *p) {
-    if (load_relaxed(&p->switches) - p->share.switches > 1 || goro_observing(GORO_OBSERVE_REPLAY))
+    if (load_relaxed(&p->switches) - p->share.switches > 1 || goro_observing(GORO_OBSERVE_SEED))
         return;
     int64_t began = p->now;
     goro_round_end(p, goro_clock());
@@ -101,7 +102,7 @@ static GORO_NOINLINE int park_with_exception(struct goro_machine *m) {
     return result;
 }
 
-static GORO_NOINLINE int park_with_care(struct goro_machine *m) {
+static GORO_NOINLINE int park_slowly(struct goro_machine *m) {
     if (m->role == GORO_MACHINE_PLAIN)
         return park_plain_thread(m);
     goro_trace(GORO_EVENT_WAIT, m, m->current);
@@ -133,7 +134,7 @@ GORO_INLINE int switch_to(struct goro_machine *m, struct goro_processor *p, stru
 
 static GORO_NOINLINE int park_observed(struct goro_machine *m) {
     struct goro_goroutine *g = m->current;
-    int result = park_with_care(m);
+    int result = park_slowly(m);
     goro_hook_unparked(g);
     return result;
 }
@@ -150,8 +151,8 @@ int goro_park(struct goro_machine *m) {
     goro_checked_assert(load_relaxed(&m->in_runtime) && !load_relaxed(&m->bias->busy));
     goro_checked_assert(!goro_holds_lock_from(GORO_RANK_OBJECT));
     goro_racy_point();
-    if (unlikely(goro_needs_care(m)))
-        return goro_observing(GORO_OBSERVE_CALLS) ? park_observed(m) : park_with_care(m);
+    if (unlikely(goro_needs_slow_park(m)))
+        return goro_observing(GORO_OBSERVE_CALLS) ? park_observed(m) : park_slowly(m);
     struct goro_processor *p = m->processor;
     struct goro_bias *bias = m->bias;
     if (unlikely(p->budget <= 1) || !goro_lock_if_private(bias, &p->queue.lock))
@@ -180,7 +181,8 @@ int goro_yield(struct goro_machine *m, enum goro_lane lane) {
     } else if (!has_company && goro_may_switch_directly(m)) {
         return park_for(m, g);
     }
-    if (!goro_lane_length(&p->queue, lane)) // Were its lane favoured, it would be picked again at once.
+    // It will be alone in its lane. If that stayed favoured, it would be picked again at once.
+    if (!goro_lane_length(&p->queue, lane))
         goro_run_queue_favour(&p->queue, 0);
     goro_run_queue_append(m, lane, &g, 1);
     if (has_company) // If not, this P will pick it again, and there is nothing for another.
@@ -206,11 +208,11 @@ void go_yield(void) {
     struct goro_processor *p = m->processor;
     struct goro_run_queue *queue = &p->queue;
     struct goro_bias *bias = m->bias;
-    if (likely(!goro_needs_care(m) && p->budget > 1) && goro_lock_if_private(bias, &queue->lock)) {
+    if (likely(!goro_needs_slow_park(m) && p->budget > 1) && goro_lock_if_private(bias, &queue->lock)) {
         struct goro_goroutine *next = NULL;
         if (!load_relaxed(&queue->next) && goro_lane_is_next(queue, GORO_LANE_BUSY)) {
             goro_goroutine_change(m->current, GORO_GOROUTINE_RUNNING, GORO_GOROUTINE_RUNNABLE);
-            next = goro_lane_trade(queue, GORO_LANE_BUSY, m->current);
+            next = goro_lane_rotate(queue, GORO_LANE_BUSY, m->current);
         }
         goro_private_end(bias);
         if (likely(next))
@@ -231,6 +233,6 @@ static void wake_at_deadline(struct goro_machine *m, struct goro_timer *timer, i
 }
 
 void goro_wait_set_deadline(struct goro_machine *m, int64_t deadline) {
-    static const struct goro_timer_class kind = {claim_for_deadline, wake_at_deadline};
+    static const struct goro_timer_kind kind = {claim_for_deadline, wake_at_deadline};
     goro_timer_start(m, &m->current->timer, &kind, goro_min(deadline, GORO_NEVER - 1));
 }

@@ -6,7 +6,7 @@
 #include <goro.h>
 #include <string.h>
 
-// Sequentially consistent where it is shared, for goro_outlive_shutdown.
+// Sequentially consistent where it is shared, for goro_restart_if_shut_down.
 GORO_INLINE void goro_count_goroutine(struct goro_machine *m, _Atomic(uint64_t) *counter) {
     if (likely(m->processor))
         store_release(counter, load_relaxed(counter) + 1); // Pairs with go_count.

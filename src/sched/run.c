@@ -25,7 +25,7 @@ GORO_INLINE void end_current(struct goro_machine *m) {
     goro_goroutine_change(m->current, GORO_GOROUTINE_RUNNING, GORO_GOROUTINE_FREE);
     goro_free_record(m, m->current);
     m->current = NULL;
-    goro_count_goroutine(m, &goro_processor_or_outside(m)->census.ended);
+    goro_count_goroutine(m, &goro_processor_or_outside(m)->counts.ended);
 }
 
 GORO_INLINE void pass_stack(struct goro_machine *m, struct goro_stack *stack,
@@ -43,7 +43,7 @@ GORO_INLINE bool pass_stack_to_sibling(struct goro_stack *stack) {
     struct goro_machine *m = goro_enter();
     struct goro_processor *p = m->processor;
     struct goro_goroutine *sibling = NULL;
-    if (likely(!goro_needs_care(m) && p->budget > 1)) {
+    if (likely(!goro_needs_slow_park(m) && p->budget > 1)) {
         goro_lock(m, &p->queue.lock);
         if (load_relaxed(&p->queue.occupied)) {
             enum goro_lane lane = goro_run_queue_lane(&p->queue);
@@ -158,10 +158,10 @@ uint64_t go_id(void) {
 long go_count(void) {
     uint64_t total = 0;
     GORO_EACH_PROCESSOR(p) {
-        total -= load_acquire(&p->census.ended);
+        total -= load_acquire(&p->counts.ended);
     }
     GORO_EACH_PROCESSOR(p) {
-        total += atomic_load(&p->census.created);
+        total += atomic_load(&p->counts.created);
     }
     return (long)total;
 }

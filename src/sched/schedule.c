@@ -1,6 +1,6 @@
 // Goroutines switch straight to one another while the P's queue and its round last. Between rounds, here on
 // the M's own stack, the P takes in work from its timers, its descriptors and the shared queue, and gives the
-// next round to the lane that is owed it (dispatch/share.c). With nothing to run, it steals or sleeps.
+// next round to the lane with the least debt (dispatch/share.c). With nothing to run, it steals or sleeps.
 #include "sched/schedule.h"
 
 #include "dispatch/grant.h"
@@ -25,7 +25,7 @@ static void take_shared(struct goro_machine *m, enum goro_lane lane, size_t most
 // Events wait their turn in the timer wheel, the kernel and the shared queue. Each adds a batch only to a
 // short lane, so that a flood from one of them delays the others by no more than a few batches.
 static void take_in_events(struct goro_machine *m, struct goro_processor *p) {
-    store_relaxed(&p->attended_at, p->now);
+    store_relaxed(&p->events_served_at, p->now);
     if (goro_lane_length(&p->queue, GORO_LANE_EVENTS) >= GORO_BATCH &&
         !goro_serves_newest(p, GORO_LANE_EVENTS))
         return;
@@ -61,7 +61,7 @@ static void end_long_chain(struct goro_machine *m, struct goro_processor *p) {
 static struct goro_goroutine *take_stackless(struct goro_processor *p) {
     struct goro_goroutine *g;
     bool hopeful =
-        goro_shared_has(GORO_STACKLESS) && load_relaxed(&p->census.ended) >= p->census.stack_retry_after;
+        goro_shared_has(GORO_STACKLESS) && load_relaxed(&p->counts.ended) >= p->counts.stack_retry_after;
     return hopeful && goro_stack_at_hand(p) && goro_shared_take(GORO_STACKLESS, &g, 1) ? g : NULL;
 }
 
@@ -117,7 +117,7 @@ static struct goro_goroutine *next_round(struct goro_machine *m, struct goro_pro
 static struct goro_goroutine *find_work_by_seed(struct goro_machine *m, struct goro_processor *p) {
     p->budget = 0;
     goro_round_end(p, goro_clock());
-    store_relaxed(&p->attended_at, p->now);
+    store_relaxed(&p->events_served_at, p->now);
     if (goro_choose_lane(p, GORO_ANY_LANE) == GORO_LANE_PREEMPTED) {
         give_processor_away(m, p);
         return NULL;
@@ -136,7 +136,7 @@ static struct goro_goroutine *find_work(struct goro_machine *m) {
         give_processor_away(m, p);
         return NULL;
     }
-    if (unlikely(goro_observing(GORO_OBSERVE_REPLAY)))
+    if (unlikely(goro_observing(GORO_OBSERVE_SEED)))
         return find_work_by_seed(m, p);
     struct goro_goroutine *g =
         p->budget > 0 && !goro_run_queue_empty(&p->queue) ? goro_run_queue_pop(m) : NULL;
@@ -149,7 +149,7 @@ static bool give_stack(struct goro_machine *m, struct goro_goroutine *g) {
         goro_goroutine_prepare(m, g, stack);
         return true;
     }
-    m->processor->census.stack_retry_after = load_relaxed(&m->processor->census.ended) + 1;
+    m->processor->counts.stack_retry_after = load_relaxed(&m->processor->counts.ended) + 1;
     m->processor->budget--;
     if (!g->refused_at)
         g->refused_at = goro_clock();
@@ -168,7 +168,7 @@ static void run(struct goro_machine *m, struct goro_goroutine *g) {
     if (!g->stack && !give_stack(m, g))
         return;
     void *context;
-    for (unsigned round = 0; !(context = goro_take_context(m, g)); goro_backoff(&round)) {
+    for (unsigned step = 0; !(context = goro_take_context(m, g)); goro_backoff(&step)) {
         if (load_relaxed(&g->machine)) {
             pass_to_pinned(m, g);
             return;

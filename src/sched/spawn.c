@@ -16,11 +16,11 @@ static uint64_t take_ids(uint64_t count) {
 GORO_INLINE uint64_t next_id(struct goro_processor *p) {
     if (unlikely(!p))
         return take_ids(1) + 1;
-    if (unlikely(p->census.last_id == p->census.id_limit)) {
-        p->census.last_id = take_ids(ID_BATCH);
-        p->census.id_limit = p->census.last_id + ID_BATCH;
+    if (unlikely(p->counts.last_id == p->counts.id_limit)) {
+        p->counts.last_id = take_ids(ID_BATCH);
+        p->counts.id_limit = p->counts.last_id + ID_BATCH;
     }
-    return ++p->census.last_id;
+    return ++p->counts.last_id;
 }
 
 static GORO_NOINLINE bool apply_options(struct goro_machine *m, struct goro_goroutine *g,
@@ -52,7 +52,7 @@ GORO_INLINE struct goro_goroutine *create(struct goro_machine *m, const struct g
     g->stack = NULL;
     g->saved_errno = 0;
     store_relaxed(&g->overrun, 0);
-    g->nests = true;
+    g->spawns_nested = true;
     g->parent = m->current ? load_relaxed(&m->current->id) : 0;
     g->call_is_separate = call->size > GORO_INLINE_CALL_SIZE;
     g->epilogue_counts = spawn->epilogue_counts;
@@ -78,7 +78,7 @@ GORO_INLINE struct goro_goroutine *create(struct goro_machine *m, const struct g
         goro_hook_created(g);
     goro_goroutine_change(g, GORO_GOROUTINE_FREE, GORO_GOROUTINE_RUNNABLE);
     store_release(&g->id, next_id(m->processor));
-    goro_count_goroutine(m, &goro_processor_or_outside(m)->census.created);
+    goro_count_goroutine(m, &goro_processor_or_outside(m)->counts.created);
     return g;
 }
 
@@ -93,14 +93,14 @@ int goro_spawn(struct goro_machine *m, const struct goro_spawn *spawn) {
     goro_trace(GORO_EVENT_START, m, g);
     if (unlikely(!m->current)) { // A timer's function.
         goro_enqueue_slowly(m, g, GORO_LANE_EVENTS);
-    } else if (m->current->nests && m->processor) {
+    } else if (m->current->spawns_nested && m->processor) {
         m->processor->queue.favoured |= goro_lane_bit(GORO_LANE_NESTED); // Its children are part of its job.
         goro_enqueue(m, g, GORO_LANE_NESTED);
     } else {
         goro_enqueue(m, g, GORO_LANE_FRESH);
     }
     if (unlikely(!m->processor))
-        goro_outlive_shutdown(m);
+        goro_restart_if_shut_down(m);
     return 0;
 }
 

@@ -21,10 +21,10 @@ struct goro_spawn {
 // Makes a runnable goroutine: 0 or -ENOMEM. Call it inside a running runtime, holding at most outer locks.
 int goro_spawn(struct goro_machine *m, const struct goro_spawn *spawn);
 
-// goro_leave. A spawner that outruns its children first waits for them. A replayed run instead draws again,
+// goro_leave. A spawner that outruns its children first waits for them. A seeded run instead draws again,
 // so that the new goroutine may run before the call returns.
 GORO_INLINE void goro_leave_after_spawn(struct goro_machine *m) {
-    if (unlikely(goro_observing(GORO_OBSERVE_REPLAY))) {
+    if (unlikely(goro_observing(GORO_OBSERVE_SEED))) {
         if (goro_hook_give_way(m, false))
             return;
     } else if (unlikely(goro_backlog(m) >= GORO_BACKLOG)) {

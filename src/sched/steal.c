@@ -60,13 +60,13 @@ static bool look_at(struct goro_machine *m, struct goro_processor *victim, struc
         turns = 0;
     }
     if (empty)
-        return now - load_relaxed(&victim->attended_at) > GORO_POLL_INTERVAL && !victim->search.idle_since &&
-               serve_events(m, victim, now);
+        return now - load_relaxed(&victim->events_served_at) > GORO_POLL_INTERVAL &&
+               !victim->search.idle_since && serve_events(m, victim, now);
 
     int64_t waited = now - work_since;
     bool slow = waited >= (int64_t)turns * GORO_BRISK_TURN;
     bool in_respite = now < load_relaxed(&seen->respite_end);
-    int64_t due = in_respite ? goro_max(work_since + GORO_WORTH_MOVING, load_relaxed(&seen->closed_until))
+    int64_t due = in_respite ? goro_max(work_since + GORO_STEAL_COST, load_relaxed(&seen->closed_until))
                              : work_since + GORO_GLANCE;
     // While the victim switches, its run-next slot holds a different goroutine at each look.
     bool takeable = (slow || !in_respite) && (turns == 0 || load_relaxed(&victim->queue.occupied));
@@ -100,17 +100,18 @@ static void judge_steal(struct goro_machine *m, struct goro_processor *p) {
     // While one P waits for a lock the other has it to itself, so each wait stands for more time than its
     // own.
     int64_t busy = p->now - p->search.stole_at, lost = m->bias->time_lost - p->search.lost_before;
-    if (busy - 4 * lost >= GORO_WORTH_MOVING)
+    if (busy - 4 * lost >= GORO_STEAL_COST)
         return;
     // A slow turn may keep waking a rival for its mutex, who would be stolen again as soon as it had parked.
     int64_t respite_end = load_relaxed(&seen->respite_end);
     if (p->search.stole_at < respite_end)
         store_relaxed(&seen->closed_until, p->now + GORO_SPIN);
-    int64_t respite = goro_min(GORO_RESPITE_FACTOR * goro_max(busy, GORO_WORTH_MOVING), GORO_TIME_SLICE);
+    int64_t respite = goro_min(GORO_RESPITE_FACTOR * goro_max(busy, GORO_STEAL_COST), GORO_TIME_SLICE);
     store_relaxed(&seen->respite_end, goro_max(p->now + respite, respite_end));
 }
 
-// Spinning pays while work keeps coming back within a spin. If spins fail, the work may need this CPU.
+// Spinning pays while work keeps coming back within a spin. If spins keep failing, the thread that would
+// bring the work may be waiting for this CPU.
 void goro_search_succeeded(struct goro_processor *p) {
     struct goro_search *search = &p->search;
     bool soon = p->now - search->idle_since < GORO_SPIN;
@@ -129,7 +130,7 @@ static bool search(struct goro_machine *m, struct look *look) {
     struct goro_processor *p = m->processor;
     int64_t spin_end = p->search.may_spin ? p->search.idle_since + GORO_SPIN : 0;
     // Work that keeps coming and going must not keep a P from sleeping.
-    int64_t latest_end = goro_max(spin_end, look->now + GORO_WORTH_MOVING + GORO_GLANCE);
+    int64_t latest_end = goro_max(spin_end, look->now + GORO_STEAL_COST + GORO_GLANCE);
     for (;;) {
         look->again_at = GORO_NEVER;
         if (look_around(m, look))

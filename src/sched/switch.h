@@ -9,7 +9,7 @@
 #include "core/processor.h"
 
 // What a goroutine needs, beyond the fast paths, when it gives up its P.
-GORO_INLINE bool goro_needs_care(struct goro_machine *m) {
+GORO_INLINE bool goro_needs_slow_park(struct goro_machine *m) {
     return (load_relaxed(&m->attention) | m->pins | m->exceptions->in_flight |
             (uintptr_t)m->exceptions->caught) != 0;
 }

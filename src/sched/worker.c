@@ -90,7 +90,7 @@ void goro_worker_run_first(struct goro_machine *m, struct goro_goroutine *g) {
 static void *run_machine(void *record) {
     struct goro_machine *m = record;
     goro_machine_bind(m);
-    goro_thread_become_helper("goro");
+    goro_thread_set_up_named("goro");
     goro_scheduler_lock();
     scheduler->machines_starting--;
     goro_list_append(&scheduler->machines, &m->all);

@@ -31,7 +31,7 @@ _Static_assert(sizeof(go_timer) + sizeof(go_call) <= GORO_POOL_MAX_SIZE,
 
 #define RETRY_WITHOUT_MEMORY (10 * GO_MS)
 
-static const struct goro_timer_class timer_class;
+static const struct goro_timer_kind timer_class;
 
 static void arm(struct goro_machine *m, go_timer *timer, go_time when) {
     store_relaxed(&timer->when, when);
@@ -98,7 +98,7 @@ static void catch_up(struct goro_machine *m, struct goro_timed_channel *timed) {
         expire_if_due(m, timer, now);
 }
 
-static const struct goro_timer_class timer_class = {claim, fire};
+static const struct goro_timer_kind timer_class = {claim, fire};
 
 static void start(struct goro_machine *m, go_timer *timer, go_time now, go_duration duration) {
     goro_race_release(&timer->timer);

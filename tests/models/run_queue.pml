@@ -104,7 +104,7 @@ inline remove(from, takes_newest) {
     atomic { clear_bit_if_empty(); lane = 0 }
 }
 
-// goro_lane_trade.
+// goro_lane_rotate.
 inline trade(among) {
     d_step {
         lane = among;

@@ -25,7 +25,7 @@ static bool has_errands(void) {
     }
     return timer_is_near || !__atomic_load_n(&goro_scheduler.monitor_dormant, __ATOMIC_RELAXED) ||
            load_relaxed(&goro_scheduler.idleness) >= GORO_ONE_SPINNER || stats().spare_threads ||
-           load_relaxed(&goro_bells.surplus);
+           load_relaxed(&goro_bells.unused_memory);
 }
 
 // The threads are seen one after another. If none went to sleep meanwhile, all were asleep at once.
