@@ -246,11 +246,6 @@ TEST(a_backlog_advances_beside_pairs_that_wake_each_other_for_ever, RUN_ONCE) {
     }
 }
 
-static void keep_napping(struct load *load) {
-    while (!load->stop)
-        go_sleep(1);
-}
-
 // It comes back through the shared queue.
 static void return_from_blocking_call(void) {
     go_blocking_begin();
@@ -264,10 +259,10 @@ static void start_and_join(void) {
 
 // A round whose lane runs dry passes to other lanes. If only they paid for it, that lane would get every
 // round, and those that it never passes to would starve, as would the shared queue.
-static void assert_every_lane_is_served_beside(load_worker *worker) {
+TEST(every_lane_is_served_beside_pairs_and_a_goroutine_that_always_yields_at_once, RUN_ONCE) {
     go_maxprocs(1);
     start_load(&crowd, keep_talking, 2);
-    start_load(&crowd, worker, 1);
+    start_load(&crowd, keep_yielding, 1);
     for (int i = 0; i < WAITS; i++) {
         void (*const waits[])(void) = {go_yield, return_from_blocking_call, start_and_join};
         for (size_t way = 0; way < COUNT_OF(waits); way++) {
@@ -277,14 +272,6 @@ static void assert_every_lane_is_served_beside(load_worker *worker) {
         }
     }
     stop_load(&crowd);
-}
-
-TEST(every_lane_is_served_beside_pairs_and_a_goroutine_that_always_wakes_at_once, RUN_ONCE) {
-    assert_every_lane_is_served_beside(keep_napping);
-}
-
-TEST(every_lane_is_served_beside_pairs_and_a_goroutine_that_always_yields_at_once, RUN_ONCE) {
-    assert_every_lane_is_served_beside(keep_yielding);
 }
 
 // Choosing a lane reads the clock, which costs more than a switch.

@@ -62,7 +62,8 @@ struct goro_widening {
 struct goro_share {
     int64_t debts[GORO_LANES + 1];
     int budgets[GORO_LANES + 1];
-    uint8_t lane; // Whose round it is.
+    uint8_t lane;      // Whose round it is.
+    uint8_t overdrawn; // A bit for each lane that others' rounds have left in debt.
     int64_t
         owed_to_newest[GORO_LANE_WOKEN + 1]; // Time for those who joined the lane last, ahead of the rest.
     uint64_t switches;                       // The P's, as the round began.

@@ -44,15 +44,22 @@ static void charge(int64_t *debt, int64_t time) {
     *debt = goro_max(*debt, goro_min(*debt + time, 2 * GORO_TIME_SLICE));
 }
 
-// A round whose lane runs dry passes to other lanes. Its own lane still pays for a round, or one that always
-// has a little work would owe nothing, get every round, and starve the lanes that it never passes to.
+// A round whose lane runs dry passes to other lanes, whatever they owe. If a lane always has a little work,
+// that could go on for ever. So it still pays for its round, or it would get them all. And once the lane that
+// it passes to is overdrawn, rounds are single turns, which cannot pass, until that lane has one of its own.
+static void charge_round(struct goro_share *share, enum goro_lane served, int64_t elapsed) {
+    bool passed = share->lane < GORO_QUEUE_LANES && served < GORO_QUEUE_LANES && served != share->lane;
+    int64_t own_part = passed ? goro_min(elapsed, GORO_ROUND) : 0;
+    charge(&share->debts[share->lane], own_part);
+    charge(&share->debts[served], elapsed - own_part);
+    if (passed && share->debts[served] > 4 * GORO_ROUND)
+        share->overdrawn |= goro_lane_bit(served);
+}
+
 void goro_round_end(struct goro_processor *p, int64_t now) {
     struct goro_share *share = &p->share;
-    int64_t elapsed = now - p->now,
-            own_part = goro_round_has_passed_on(p) ? goro_min(elapsed, GORO_ROUND) : 0;
-    int64_t turns = (int64_t)(load_relaxed(&p->switches) - share->switches);
-    charge(&share->debts[share->lane], own_part);
-    charge(&share->debts[p->queue.serving], elapsed - own_part);
+    int64_t elapsed = now - p->now, turns = (int64_t)(load_relaxed(&p->switches) - share->switches);
+    charge_round(share, p->queue.serving, elapsed);
     owe_newest(p, p->queue.serving, turns, elapsed);
     learn_budget(share, turns, elapsed);
     share->switches = load_relaxed(&p->switches);
@@ -111,6 +118,7 @@ enum goro_lane goro_choose_lane(struct goro_processor *p, uint32_t allowed) {
     }
     for (enum goro_lane lane = 0; lane < GORO_LANES; lane++)
         share->debts[lane] = goro_max(share->debts[lane] - least, 0);
+    share->overdrawn &= lanes & ~goro_lane_bit(chosen);
     return chosen;
 }
 
@@ -118,7 +126,7 @@ struct goro_goroutine *goro_round_begin(struct goro_machine *m, enum goro_lane l
     struct goro_processor *p = m->processor;
     struct goro_share *share = &p->share;
     share->lane = (uint8_t)lane;
-    p->budget = (int)goro_max(share->budgets[lane], 1);
+    p->budget = share->overdrawn ? 1 : (int)goro_max(share->budgets[lane], 1);
     p->queue.lane_advanced = false;
     goro_run_queue_favour(&p->queue, lane);
     add_relaxed(&share->rounds, 1);

@@ -23,12 +23,6 @@ static inline bool goro_processor_is_awaited(struct goro_processor *p) {
     return goro_waiting_lanes(p) || goro_processor_is_surplus(p);
 }
 
-// Whether the round in hand has come to serve another lane than its own.
-static inline bool goro_round_has_passed_on(struct goro_processor *p) {
-    return p->share.lane < GORO_QUEUE_LANES && p->queue.serving < GORO_QUEUE_LANES &&
-           p->queue.serving != p->share.lane;
-}
-
 // Charges the time since `p->now` to the round's lane and the one that was served last, and sets `p->now`.
 void goro_round_end(struct goro_processor *p, int64_t now);
 

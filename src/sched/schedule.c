@@ -82,9 +82,6 @@ static uint32_t lanes_on_loan(struct goro_processor *p) {
 }
 
 static struct goro_goroutine *next_round(struct goro_machine *m, struct goro_processor *p) {
-    if (goro_round_has_passed_on(
-            p)) // A lane that lives on what others pass to it may get no round of its own.
-        take_in(m, p->queue.serving);
     goro_round_end(p, goro_clock());
     take_in_events(m, p);
     end_long_chain(m, p);
