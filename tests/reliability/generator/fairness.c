@@ -10,13 +10,14 @@
 #include "sched/enter.h"
 
 #include <stdio.h>
+#include <unistd.h>
 
 #define LONGEST_WAIT (3 * GORO_TIME_SLICE * (GORO_LANES - 1))
 #define LONGEST_STEP (4 * GORO_ROUND)
 
 // Tells one wait at the front of a lane from the next.
 struct front {
-    uint64_t who, when;
+    uint64_t who, when; // `who` is 0 if the lane is empty.
 };
 
 struct lane_record {
@@ -29,20 +30,25 @@ static struct processor_record {
     struct goro_machine *machine;
     uint64_t rounds;
     int64_t looked_at;
-    struct lane_record lanes[GORO_LANES];
+    struct lane_record own[GORO_QUEUE_LANES], shared[GORO_LANES];
 } records[GORO_MAX_PROCESSORS];
 
 // Under the run queue's lock.
-static struct front front_of(struct goro_processor *p, enum goro_lane lane) {
-    if (lane == GORO_LANE_PREEMPTED)
-        return (struct front){(uintptr_t)goro_list_first(&goro_scheduler.preempted_machines),
-                              load_relaxed(&p->resumed_switch)};
+static struct front own_front(struct goro_processor *p, enum goro_lane lane) {
     if (!goro_lane_length(&p->queue, lane))
-        return (struct front){goro_shared_has(lane) ? UINT64_MAX : 0,
-                              (uint64_t)load_relaxed(&goro_shared_queue.lists[lane].departures)};
+        return (struct front){0};
     struct goro_goroutine *g = *goro_deque_slot(&p->queue.lanes[lane], 0);
     return (struct front){load_relaxed(&g->id),
                           (uint64_t)__atomic_load_n(&g->waiting_since, __ATOMIC_RELAXED)};
+}
+
+// Every P must serve what belongs to none.
+static struct front shared_front(struct goro_processor *p, enum goro_lane lane) {
+    if (lane == GORO_LANE_PREEMPTED)
+        return (struct front){(uintptr_t)goro_list_first(&goro_scheduler.preempted_machines),
+                              load_relaxed(&p->resumed_switch)};
+    return (struct front){goro_shared_has(lane),
+                          (uint64_t)load_relaxed(&goro_shared_queue.lists[lane].departures)};
 }
 
 // Beside a tree of spawns, goroutines start out of the tree's order only at intervals.
@@ -65,6 +71,16 @@ static int64_t own_time_since_last_look(struct goro_machine *m, struct processor
     return counts ? goro_min(elapsed, LONGEST_STEP) : 0;
 }
 
+static bool is_overdue(struct lane_record *seen, struct front front, int64_t step, int64_t interval) {
+    if (!front.who || front.who != seen->front.who || front.when != seen->front.when) {
+        *seen = (struct lane_record){.front = front};
+        return false;
+    }
+    seen->waited += step;
+    seen->longest_interval = goro_max(seen->longest_interval, interval);
+    return seen->waited > LONGEST_WAIT + seen->longest_interval;
+}
+
 // GORO_NO_LANE if none is.
 static enum goro_lane find_overdue_lane(struct goro_machine *m) {
     struct goro_processor *p = m->processor;
@@ -73,15 +89,9 @@ static enum goro_lane find_overdue_lane(struct goro_machine *m) {
     enum goro_lane overdue = GORO_NO_LANE;
     goro_lock(m, &p->queue.lock);
     for (enum goro_lane lane = 0; lane < GORO_LANES; lane++) {
-        struct lane_record *seen = &record->lanes[lane];
-        struct front front = front_of(p, lane);
-        if (!front.who || front.who != seen->front.who || front.when != seen->front.when) {
-            *seen = (struct lane_record){.front = front};
-            continue;
-        }
-        seen->waited += step;
-        seen->longest_interval = goro_max(seen->longest_interval, widening_interval(p, lane));
-        if (seen->waited > LONGEST_WAIT + seen->longest_interval)
+        int64_t interval = widening_interval(p, lane);
+        if (is_overdue(&record->shared[lane], shared_front(p, lane), step, interval) ||
+            (lane < GORO_QUEUE_LANES && is_overdue(&record->own[lane], own_front(p, lane), step, interval)))
             overdue = lane;
     }
     goro_unlock(m, &p->queue.lock);
@@ -103,6 +113,11 @@ static void stand_by(uint32_t route, go_duration moment, atomic_bool *has_run) {
         go_sleep(moment);
     if (route & 2)
         go_yield();
+    if (route & 4) {
+        go_blocking_begin();
+        usleep(1);
+        go_blocking_end();
+    }
     *has_run = true;
 }
 
@@ -129,6 +144,11 @@ static void yield_until(atomic_bool *stop) {
         go_yield();
 }
 
+static void nap_until(atomic_bool *stop) {
+    for (; !*stop; check_waits())
+        go_sleep(2 * GO_US);
+}
+
 static void branch_until(atomic_bool *stop, int depth) {
     check_waits();
     if (depth == 0 || *stop)
@@ -146,12 +166,13 @@ static void spawn_until(atomic_bool *stop) {
 
 // The rest of a program ends too soon for any wait to reach the bound. This lasts as long as the wait does.
 void crowd_out_bystander(struct actor *actor) {
-    static void (*const crowds[])(atomic_bool *) = {talk_until, yield_until, spawn_until};
+    static void (*const crowds[])(atomic_bool *) = {talk_until, yield_until, nap_until, spawn_until};
     if (draw(actor, 8))
         return;
     atomic_bool has_run = false;
     go_waitgroup all = {0};
-    go_wg_go(&all, crowds[draw(actor, sizeof crowds / sizeof *crowds)], &has_run);
-    go_wg_go(&all, stand_by, draw(actor, 4), draw_moment(actor), &has_run);
+    for (uint32_t count = 1 + draw(actor, 4); count; count--)
+        go_wg_go(&all, crowds[draw(actor, sizeof crowds / sizeof *crowds)], &has_run);
+    go_wg_go(&all, stand_by, draw(actor, 8), draw_moment(actor), &has_run);
     go_wg_wait(&all);
 }
