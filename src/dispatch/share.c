@@ -21,9 +21,9 @@ static void learn_budget(struct goro_share *share, int64_t switches, int64_t ela
 // woken next would wait for the whole crowd. So after each long turn, an eighth as much time goes to the
 // lane's newest. Only a turn taken from the front earns that time, so the front always advances.
 static void owe_newest(struct goro_processor *p, enum goro_lane lane, int64_t turns, int64_t elapsed) {
-    if (goro_serves_newest(p, lane))
+    if (lane == p->share.lane && goro_serves_newest(p, lane)) // Another lane's round passes to the front.
         p->share.owed_to_newest[lane] -= elapsed;
-    else if (lane <= GORO_LANE_WOKEN && p->queue.lane_advanced && elapsed > turns * 4 * GORO_ROUND)
+    else if (lane <= GORO_LANE_WOKEN && p->queue.lane_advanced && turns && elapsed > turns * 4 * GORO_ROUND)
         p->share.owed_to_newest[lane] = goro_min(elapsed, GORO_TIME_SLICE) / 8;
 }
 
