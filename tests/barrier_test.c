@@ -46,12 +46,14 @@ static void use_channel(go_chan(int) ch, int times) {
     }
 }
 
+enum { VISITS = 400 };
+
 static atomic_int visits_allowed, visits_made;
 
 // It computes between the visits, so it cannot answer a revocation, and each takes a barrier.
 static void use_channel_between_visits(go_chan(int) ch) {
     use_channel(ch, 100 * GORO_MIN_PENALTY);
-    for (int visit = 1; visit <= REQUESTS; visit++) {
+    for (int visit = 1; visit <= VISITS; visit++) {
         use_channel(ch, GORO_MIN_PENALTY);
         for (visits_allowed = visit; visits_made < visit;)
             sched_yield();
@@ -64,12 +66,12 @@ TEST(a_p_whose_locks_keep_being_revoked_stops_keeping_them_to_itself, PLAIN_THRE
     go_wg_go(&owner, use_channel_between_visits, ch);
     if (!goro_scheduler.has_barrier)
         skip_test("without membarrier no lock is private");
-    for (; visits_made < REQUESTS; visits_made++) {
+    for (; visits_made < VISITS; visits_made++) {
         while (visits_allowed == visits_made)
             sched_yield();
         use_channel(ch, 1);
     }
     go_wg_wait(&owner);
-    assert_in_range(stats().revocations, 1, REQUESTS / 4);
+    assert_in_range(stats().revocations, 1, VISITS / 4);
     go_chan_release(ch);
 }
