@@ -126,7 +126,7 @@ struct goro_search {
 // src/sched: what thieves have seen of the P. Races only blur their timing.
 struct goro_victim {
     _Atomic(uint64_t) switches;
-    _Atomic(int64_t) work_since, respite_end;
+    _Atomic(int64_t) work_since, respite, respite_end;
     _Atomic(int64_t) closed_until; // Until then, not even work behind a slow turn is taken.
 };
 

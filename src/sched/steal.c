@@ -100,14 +100,20 @@ static void judge_steal(struct goro_machine *m, struct goro_processor *p) {
     // While one P waits for a lock the other has it to itself, so each wait stands for more time than its
     // own.
     int64_t busy = p->now - p->search.stole_at, lost = m->bias->time_lost - p->search.lost_before;
-    if (busy - 4 * lost >= GORO_STEAL_COST)
+    if (busy - 4 * lost >= GORO_STEAL_COST) {
+        store_relaxed(&seen->respite, 0);
         return;
+    }
+    int64_t respite = load_relaxed(&seen->respite), respite_end = load_relaxed(&seen->respite_end);
     // A slow turn may keep waking a rival for its mutex, who would be stolen again as soon as it had parked.
-    int64_t respite_end = load_relaxed(&seen->respite_end);
     if (p->search.stole_at < respite_end)
         store_relaxed(&seen->closed_until, p->now + GORO_SPIN);
-    int64_t respite = goro_min(GORO_RESPITE_FACTOR * goro_max(busy, GORO_STEAL_COST), GORO_TIME_SLICE);
-    store_relaxed(&seen->respite_end, goro_max(p->now + respite, respite_end));
+    else
+        respite *= 2;
+    respite =
+        goro_min(goro_max(respite, GORO_RESPITE_FACTOR * goro_max(busy, GORO_STEAL_COST)), GORO_TIME_SLICE);
+    store_relaxed(&seen->respite, respite);
+    store_relaxed(&seen->respite_end, p->now + respite);
 }
 
 // Spinning pays while work keeps coming back within a spin. If spins keep failing, the thread that would
