@@ -42,8 +42,8 @@ struct goro_run_queue {
     _Atomic(struct goro_goroutine *) next;
     _Atomic(uint32_t) occupied; // A bit for each lane that is not empty.
     // The holder's.
-    // Bits: the lane whose round it is and those after it, so that an empty lane passes its round on.
-    uint8_t favoured;
+    uint8_t favoured;   // A bit for the lane whose round it is, and for each after it.
+    uint8_t closed;     // A bit for each lane that this round may not pass to.
     uint8_t serving;    // The lane that the running goroutine, or the one that woke it, was taken from.
     bool lane_advanced; // One has been taken from some lane in this round.
     struct goro_deque lanes[GORO_QUEUE_LANES];
@@ -63,10 +63,8 @@ struct goro_share {
     int64_t debts[GORO_LANES + 1];
     int budgets[GORO_LANES + 1];
     uint8_t lane;      // Whose round it is.
-    uint8_t overdrawn; // A bit for each lane that others' rounds have left in debt.
-    int64_t
-        owed_to_newest[GORO_LANE_WOKEN + 1]; // Time for those who joined the lane last, ahead of the rest.
-    uint64_t switches;                       // The P's, as the round began.
+    uint64_t switches; // The P's, as the round began.
+    int64_t owed_to_newest[GORO_LANE_WOKEN + 1];
     struct goro_widening fresh, nested;
     _Atomic(uint64_t) rounds, demotions, widenings;
 };

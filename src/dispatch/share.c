@@ -1,30 +1,32 @@
 // The lanes that have work share a P's time equally, however much work each has. That one rule keeps any kind
 // of crowd from delaying another kind of goroutine.
 //
-// Time passes in rounds. Each round is charged to a lane as debt, and the next goes to the lane with the
-// least. Debts are counted from that least one, so a lane saves nothing up while it is empty, and one that
-// uses little is first whenever it has work.
+// Time passes in rounds. Each is charged as debt to the lane that it served last, and the next goes to the
+// lane with the least. Debts are counted from that least one, so a lane saves nothing up while it is empty,
+// and one that uses little is first whenever it has work.
 //
 // A round should last GORO_ROUND, but reading the clock costs more than a switch. So it is a budget of
 // switches, learned from the lane's last round. Where turns are long the budget is 1, and each is timed
 // exactly. The monitor ends a round whose turns have suddenly become long.
 #include "dispatch/share.h"
 
+#include <limits.h>
+
 static void learn_budget(struct goro_share *share, int64_t switches, int64_t elapsed) {
     int *budget = &share->budgets[share->lane];
     // The budget at most doubles in a round, since one short turn among long ones says little.
-    int64_t most = goro_min(goro_max(2 * switches, *budget), GORO_MAX_BUDGET);
+    int64_t most = goro_min(goro_max(2 * switches, *budget), GORO_CHECKED ? 8 : INT_MAX);
     *budget = (int)goro_min(switches * GORO_ROUND / (elapsed + 1), most);
 }
 
 // Goroutines that have always waited may be woken in a crowd, and all turn out to have long work. Whoever is
-// woken next would wait for the whole crowd. So after each long turn, an eighth as much time goes to the
+// woken next would wait for the whole crowd. So after each long turn, some time goes to the
 // lane's newest. Only a turn taken from the front earns that time, so the front always advances.
 static void owe_newest(struct goro_processor *p, enum goro_lane lane, int64_t turns, int64_t elapsed) {
     if (lane == p->share.lane && goro_serves_newest(p, lane)) // Another lane's round passes to the front.
         p->share.owed_to_newest[lane] -= elapsed;
-    else if (lane <= GORO_LANE_WOKEN && p->queue.lane_advanced && turns && elapsed > turns * 4 * GORO_ROUND)
-        p->share.owed_to_newest[lane] = goro_min(elapsed, GORO_TIME_SLICE) / 8;
+    else if (lane <= GORO_LANE_WOKEN && p->queue.lane_advanced && turns && elapsed > turns * GORO_LONG_TURN)
+        p->share.owed_to_newest[lane] = goro_min(elapsed, GORO_TIME_SLICE) / GORO_WASTE_RATIO;
 }
 
 static struct goro_goroutine *take_newest(struct goro_machine *m, enum goro_lane lane) {
@@ -39,27 +41,12 @@ static struct goro_goroutine *take_newest(struct goro_machine *m, enum goro_lane
     return g;
 }
 
-// A turn outlasts its slice by much only if nothing was waiting, or if the process was stopped.
-static void charge(int64_t *debt, int64_t time) {
-    *debt = goro_max(*debt, goro_min(*debt + time, 2 * GORO_TIME_SLICE));
-}
-
-// A round whose lane runs dry passes to other lanes, whatever they owe. If a lane always has a little work,
-// that could go on for ever. So it still pays for its round, or it would get them all. And once the lane that
-// it passes to is overdrawn, rounds are single turns, which cannot pass, until that lane has one of its own.
-static void charge_round(struct goro_share *share, enum goro_lane served, int64_t elapsed) {
-    bool passed = share->lane < GORO_QUEUE_LANES && served < GORO_QUEUE_LANES && served != share->lane;
-    int64_t own_part = passed ? goro_min(elapsed, GORO_ROUND) : 0;
-    charge(&share->debts[share->lane], own_part);
-    charge(&share->debts[served], elapsed - own_part);
-    if (passed && share->debts[served] > 4 * GORO_ROUND)
-        share->overdrawn |= goro_lane_bit(served);
-}
-
 void goro_round_end(struct goro_processor *p, int64_t now) {
     struct goro_share *share = &p->share;
     int64_t elapsed = now - p->now, turns = (int64_t)(load_relaxed(&p->switches) - share->switches);
-    charge_round(share, p->queue.serving, elapsed);
+    int64_t *debt = &share->debts[p->queue.serving];
+    // A turn outlasts its slice by much only if nothing was waiting, or if the process was stopped.
+    *debt = goro_max(*debt, goro_min(*debt + elapsed, 2 * GORO_TIME_SLICE));
     owe_newest(p, p->queue.serving, turns, elapsed);
     learn_budget(share, turns, elapsed);
     share->switches = load_relaxed(&p->switches);
@@ -118,17 +105,28 @@ enum goro_lane goro_choose_lane(struct goro_processor *p, uint32_t allowed) {
     }
     for (enum goro_lane lane = 0; lane < GORO_LANES; lane++)
         share->debts[lane] = goro_max(share->debts[lane] - least, 0);
-    share->overdrawn &= lanes & ~goro_lane_bit(chosen);
     return chosen;
+}
+
+// To save choosing again, a round whose lane runs dry passes to another, but not to one in debt. A new
+// goroutine's children are part of its job, so a fresh round always passes to them.
+static uint8_t lanes_in_debt(struct goro_share *share, enum goro_lane chosen) {
+    uint32_t lanes = 0;
+    for (enum goro_lane lane = 0; lane < GORO_QUEUE_LANES; lane++)
+        if (share->debts[lane] > GORO_ROUND)
+            lanes |= goro_lane_bit(lane);
+    uint32_t children = chosen == GORO_LANE_FRESH ? goro_lane_bit(GORO_LANE_NESTED) : 0;
+    return (uint8_t)(lanes & ~(goro_lane_bit(chosen) | children));
 }
 
 struct goro_goroutine *goro_round_begin(struct goro_machine *m, enum goro_lane lane) {
     struct goro_processor *p = m->processor;
     struct goro_share *share = &p->share;
     share->lane = (uint8_t)lane;
-    p->budget = share->overdrawn ? 1 : (int)goro_max(share->budgets[lane], 1);
+    p->budget = (int)goro_max(share->budgets[lane], 1);
     p->queue.lane_advanced = false;
     goro_run_queue_favour(&p->queue, lane);
+    p->queue.closed = lanes_in_debt(share, lane);
     add_relaxed(&share->rounds, 1);
 
     if (goro_serves_newest(p, lane))

@@ -23,7 +23,7 @@ static inline bool goro_processor_is_awaited(struct goro_processor *p) {
     return goro_waiting_lanes(p) || goro_processor_is_surplus(p);
 }
 
-// Charges the time since `p->now` to the round's lane and the one that was served last, and sets `p->now`.
+// Charges the time since `p->now` to the lane that was served last, and sets `p->now`.
 void goro_round_end(struct goro_processor *p, int64_t now);
 
 #define GORO_ANY_LANE UINT32_MAX

@@ -1,7 +1,7 @@
 // A P's runnable goroutines: a run-next slot for the one just woken, and a deque for each lane. Only the
 // holder adds to it. Its lock costs the holder nothing until a thief comes (lock/lock.h).
 //
-// Run-next goes first. Then comes the lane whose round it is, and if that is empty, the next that is not.
+// Run-next goes first. Then comes the lane whose round it is, and if that is empty, the next that is open.
 // Every lane is first in, first out, but for GORO_LANE_NESTED.
 #pragma once
 
@@ -67,10 +67,15 @@ GORO_INLINE struct goro_goroutine *goro_lane_serve(struct goro_run_queue *queue,
     return goro_lane_remove(queue, lane, newest);
 }
 
-// The lane to serve after run-next. Some lane is occupied.
+// A bit for each lane that has work, and that this round may serve.
+GORO_INLINE uint32_t goro_open_lanes(struct goro_run_queue *queue) {
+    return load_relaxed(&queue->occupied) & ~(uint32_t)queue->closed;
+}
+
+// The lane to serve after run-next. Some lane is open.
 GORO_INLINE enum goro_lane goro_run_queue_lane(struct goro_run_queue *queue) {
-    uint32_t occupied = load_relaxed(&queue->occupied), favoured = occupied & queue->favoured;
-    return (enum goro_lane)__builtin_ctz(favoured ? favoured : occupied);
+    uint32_t open = goro_open_lanes(queue), favoured = open & queue->favoured;
+    return (enum goro_lane)__builtin_ctz(favoured ? favoured : open);
 }
 
 // Started in order, a recursive fork and join would open its whole tree, and hold a stack for every inner
@@ -83,8 +88,8 @@ GORO_INLINE bool goro_newest_goes_first(struct goro_run_queue *queue, enum goro_
 
 // A test that the CPU can predict, where goro_run_queue_lane makes every later load wait for its result.
 GORO_INLINE bool goro_lane_is_next(struct goro_run_queue *queue, enum goro_lane lane) {
-    uint32_t occupied = load_relaxed(&queue->occupied);
-    return occupied == goro_lane_bit(lane) || (occupied && goro_run_queue_lane(queue) == lane);
+    uint32_t open = goro_open_lanes(queue);
+    return open == goro_lane_bit(lane) || (open && goro_run_queue_lane(queue) == lane);
 }
 
 // Serves the oldest of a lane that is not empty, and appends `g`.
@@ -106,7 +111,7 @@ GORO_INLINE struct goro_goroutine *goro_run_next_take(struct goro_run_queue *que
 GORO_INLINE struct goro_goroutine *goro_lanes_take(struct goro_run_queue *queue) {
     if (likely(goro_lane_is_next(queue, GORO_LANE_WOKEN)))
         return goro_lane_serve(queue, GORO_LANE_WOKEN, false);
-    if (!load_relaxed(&queue->occupied))
+    if (!goro_open_lanes(queue))
         return NULL;
     enum goro_lane lane = goro_run_queue_lane(queue);
     return goro_lane_serve(queue, lane, goro_newest_goes_first(queue, lane));

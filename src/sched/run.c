@@ -45,7 +45,7 @@ GORO_INLINE bool pass_stack_to_sibling(struct goro_stack *stack) {
     struct goro_goroutine *sibling = NULL;
     if (likely(!goro_needs_slow_park(m) && p->budget > 1)) {
         goro_lock(m, &p->queue.lock);
-        if (load_relaxed(&p->queue.occupied)) {
+        if (goro_open_lanes(&p->queue)) {
             enum goro_lane lane = goro_run_queue_lane(&p->queue);
             struct goro_deque *deque = &p->queue.lanes[lane];
             bool newest = goro_newest_goes_first(&p->queue, lane);

@@ -100,7 +100,7 @@ static void judge_steal(struct goro_machine *m, struct goro_processor *p) {
     // While one P waits for a lock the other has it to itself, so each wait stands for more time than its
     // own.
     int64_t busy = p->now - p->search.stole_at, lost = m->bias->time_lost - p->search.lost_before;
-    if (busy - 4 * lost >= GORO_STEAL_COST) {
+    if (busy - GORO_WASTE_RATIO * lost >= GORO_STEAL_COST) {
         store_relaxed(&seen->respite, 0);
         return;
     }
@@ -111,7 +111,7 @@ static void judge_steal(struct goro_machine *m, struct goro_processor *p) {
     else
         respite *= 2;
     respite =
-        goro_min(goro_max(respite, GORO_RESPITE_FACTOR * goro_max(busy, GORO_STEAL_COST)), GORO_TIME_SLICE);
+        goro_min(goro_max(respite, GORO_WASTE_RATIO * goro_max(busy, GORO_STEAL_COST)), GORO_TIME_SLICE);
     store_relaxed(&seen->respite, respite);
     store_relaxed(&seen->respite_end, p->now + respite);
 }
