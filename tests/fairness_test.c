@@ -12,7 +12,7 @@
 
 enum {
     WAITS = 10,
-    // The most that one lane can get ahead of another; see docs/reliability.md.
+    // The most that one lane can get ahead of another; see docs/design.md.
     SLICES_AHEAD = 3,
     // A wait passes through up to two lanes, and may be behind the crowd's new and preempted goroutines.
     MOST_SLICES = 2 * 2 * SLICES_AHEAD,
@@ -257,8 +257,8 @@ static void start_and_join(void) {
     run_in_goroutine(go_yield);
 }
 
-// A round whose lane runs dry passes to other lanes. If only they paid for it, that lane would get every
-// round, and those that it never passes to would starve, as would the shared queue.
+// A round whose lane runs dry passes to other lanes. If it passed to those in debt, that lane would get every
+// round, and the others would starve, as would the shared queue.
 TEST(every_lane_is_served_beside_pairs_and_a_goroutine_that_always_yields_at_once, RUN_ONCE) {
     go_maxprocs(1);
     start_load(&crowd, keep_talking, 2);
@@ -274,20 +274,25 @@ TEST(every_lane_is_served_beside_pairs_and_a_goroutine_that_always_yields_at_onc
     stop_load(&crowd);
 }
 
+static void assert_yields_share_rounds(int count) {
+    go_stats before = stats();
+    for (int i = 0; i < count; i++)
+        go_yield();
+    go_stats after = stats();
+    assert_in_range(after.rounds - before.rounds, 1, (after.switches - before.switches) / 4);
+}
+
 // Choosing a lane reads the clock, which costs more than a switch.
 TEST(a_round_holds_many_short_turns_but_only_one_long_turn, RUN_ONCE | NATIVE_ONLY) {
     enum { SHORT_TURNS = 200000, LONG_TURNS = 200 };
     go_maxprocs(1);
+    assert_yields_share_rounds(SHORT_TURNS);
     start_load(&crowd, keep_yielding, 1);
-    go_stats before = stats();
-    for (int i = 0; i < SHORT_TURNS; i++)
-        go_yield();
-    go_stats after = stats();
-    assert_in_range(after.rounds - before.rounds, 1, (after.switches - before.switches) / 4);
+    assert_yields_share_rounds(SHORT_TURNS);
     stop_load(&crowd);
 
     go_sleep(GO_MS);
-    before = stats();
+    go_stats before = stats();
     go_waitgroup jobs = {0};
     for (int i = 0; i < LONG_TURNS; i++)
         go_wg_go(&jobs, compute_for, 4 * GORO_ROUND);

@@ -1,6 +1,6 @@
 // After every GORO_SPAWNS_PER_CHECK spawns into a long backlog, the spawner pauses once for each GORO_BACKLOG
-// goroutines that wait. One pause clears a backlog of short goroutines. Long ones start at one a pause, so
-// their backlog settles at the product of the two numbers.
+// goroutines that wait. One pause clears a backlog of short goroutines, and starts at least one long one. So
+// the backlog stays under about the product of the two numbers.
 //
 // Waiting until the backlog is short would bound it lower. But the children may be waiting for something that
 // the spawner does only after its loop, and each pause here ends whatever they do.
@@ -26,8 +26,8 @@ static bool begin_pause(struct goro_machine *m) {
     return pauses;
 }
 
-// `go` never moves a goroutine, so it is preempted. The children get long enough to pay for the change of
-// thread.
+// `go` never moves a goroutine, so it is preempted. The children get up to a slice, which pays for the change
+// of thread.
 static void give_processor_to_children(struct goro_machine *m, struct goro_processor *p) {
     goro_round_end(p, goro_clock());
     goro_put_behind(p, GORO_LANE_PREEMPTED, m->current->spawns_nested ? GORO_LANE_NESTED : GORO_LANE_FRESH,

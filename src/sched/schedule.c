@@ -31,7 +31,7 @@ static void take_in_events(struct goro_machine *m, struct goro_processor *p) {
         return;
     take_shared(m, GORO_LANE_EVENTS, GORO_BATCH);
     goro_timers_run(m, p, p->now);
-    bool due = p->now - p->search.polled_at >= GORO_POLL_INTERVAL && goro_poller_has_waiters(&p->poller);
+    bool due = p->now - p->search.polled_at >= GORO_ROUND && goro_poller_has_waiters(&p->poller);
     if (due || !goro_waiting_lanes(p)) {
         goro_poller_run(m, &p->poller);
         p->search.polled_at = p->now;

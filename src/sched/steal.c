@@ -4,8 +4,8 @@
 // - Work that waits behind slow turns is always taken, since the victim will not get to it soon.
 // - Work behind brisk turns would soon run where it is, but may be independent. So it is taken too, and the
 //   steal is judged when the thief next runs dry. If it did not pay, the victim has a respite, in which its
-//   brisk work is left alone. The respite is a multiple of the time wasted, so such steals cost a fixed
-//   share.
+//   brisk work is left alone. The respite is a multiple of the time wasted, and doubles while steals keep
+//   failing.
 #include "sched/steal.h"
 
 #include "base/random.h"
@@ -60,8 +60,8 @@ static bool look_at(struct goro_machine *m, struct goro_processor *victim, struc
         turns = 0;
     }
     if (empty)
-        return now - load_relaxed(&victim->events_served_at) > GORO_POLL_INTERVAL &&
-               !victim->search.idle_since && serve_events(m, victim, now);
+        return now - load_relaxed(&victim->events_served_at) > GORO_LONG_TURN && !victim->search.idle_since &&
+               serve_events(m, victim, now);
 
     int64_t waited = now - work_since;
     bool slow = waited >= (int64_t)turns * GORO_BRISK_TURN;
