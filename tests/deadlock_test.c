@@ -42,6 +42,29 @@ FATAL_TEST(a_deadlock_is_found_after_timers_blocking_calls_and_preemption, DEADL
     go_select();
 }
 
+static void wait_pinned(go_waitgroup *started, go_waitgroup *gate) {
+    go_lock_thread();
+    go_wg_done(started);
+    go_wg_wait(gate);
+    go_select();
+}
+
+// Each P that is woken to look for work wants a thread, and none can be had.
+FATAL_TEST(a_deadlock_is_found_when_every_thread_is_pinned_at_the_cap, DEADLOCK, NATIVE_ONLY) {
+    enum { PINNED = 16 };
+    go_waitgroup started = {0}, gate = {0};
+    go_lock_thread();
+    go_wg_add(&started, PINNED);
+    go_wg_add(&gate, 1);
+    for (int i = 0; i < PINNED; i++)
+        go(wait_pinned, &started, &gate);
+    go_wg_wait(&started);
+    go_max_threads(1);
+    go_sleep(20 * GO_MS);
+    go_wg_done(&gate);
+    go_select();
+}
+
 static void *sleep_briefly(void *unused) {
     go_sleep(GO_MS);
     return unused;

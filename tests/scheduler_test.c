@@ -266,3 +266,22 @@ TEST(pairs_that_just_fill_a_lane_starve_nobody, RUN_ONCE) {
         stop_load(&load);
     }
 }
+
+static void keep_locking(struct load *load) {
+    static go_mutex mutex;
+    while (!load->stop) {
+        go_mutex_lock(&mutex);
+        go_mutex_unlock(&mutex);
+    }
+}
+
+// A steal either keeps its thief busy for GORO_STEAL_COST, or makes the next one wait that long. So this
+// bound holds at any speed.
+TEST(steals_that_do_not_pay_become_rare, RUN_ONCE | NATIVE_ONLY) {
+    struct load rivals = {0};
+    go_time start = go_now();
+    start_load(&rivals, keep_locking, 8);
+    go_sleep(200 * GO_MS);
+    stop_load(&rivals);
+    assert_in_range(stats().steals, 0, go_maxprocs(0) * (1 + (go_now() - start) / GORO_STEAL_COST));
+}

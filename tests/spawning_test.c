@@ -70,6 +70,39 @@ TEST(an_endless_tree_widens_only_at_doubling_intervals, RUN_ONCE) {
     assert_in_range(most_alive, ENDLESS, (2 + at_stop.widenings) * 2 * ENDLESS);
 }
 
+static void keep_sleeping(void) {
+    while (!stop)
+        go_sleep(GO_MS / 10);
+}
+
+static void compute_until_enough_leaves(void) {
+    compute_for(GORO_LONG_TURN);
+    if (leaves == 2000) {
+        stop = true;
+        at_stop = stats();
+    }
+}
+
+static atomic_long roots_started;
+
+static void start_root(void) {
+    roots_started += !stop;
+    fork_and_join(ENDLESS);
+}
+
+// The sleeper's rounds run dry and pass on, while the tree's lane is in debt.
+TEST(a_sleeper_beside_a_tree_does_not_make_other_trees_start, RUN_ONCE) {
+    go_maxprocs(1);
+    at_each_leaf = compute_until_enough_leaves;
+    go_waitgroup all = {0};
+    go_wg_go(&all, keep_sleeping);
+    for (int i = 0; i < 1000; i++)
+        go_wg_go(&all, start_root);
+    go_wg_wait(&all);
+    // A P that loses its thread may start one more.
+    assert_in_range(roots_started, 1, 1 + at_stop.widenings + at_stop.preemptions + at_stop.handoffs);
+}
+
 static void stop_tree(void) {
     stop = true;
 }

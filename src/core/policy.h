@@ -1,6 +1,6 @@
 // The numbers that tune the scheduler, each with its reason and with what removing its rule costs.
 // docs/design.md states the principles that they serve, and docs/performance.md how the costs were measured.
-// Checked builds shrink some, so that rare paths run often.
+// A few limits elsewhere are multiples of these. Checked builds shrink some, so that rare paths run often.
 #pragma once
 
 #include "os/clock.h"
@@ -49,17 +49,18 @@
 // 1.3 times slower.
 #define GORO_BRISK_TURN (2 * GORO_MICROSECOND)
 
-// The work that a steal must bring to pay for the revocations and cache misses that follow it. If any amount
-// pays, `mutex` is 1.8 times slower.
+// The work that a steal must bring to pay for the revocations and cache misses that follow it. In a respite,
+// work behind a slow turn must wait this long. If any amount pays, `mutex` is 1.8 times slower.
 #define GORO_STEAL_COST (20 * GORO_MICROSECOND)
 
-// A guess may waste one part in this many: a steal that did not pay, a thief's waits for locks, and a lane's
-// time for its newest. More would leave cores idle on a large machine. With no respite, `mutex` is 13 times
-// slower.
+// The useful time that is due for each unit that a guess wastes: a steal that did not pay, a thief's waits
+// for locks, and a lane's time for its newest. More would leave cores idle on a large machine. With no
+// respite, `mutex` is 13 times slower.
 #define GORO_WASTE_RATIO 4
 
 // How long a P or a plain thread waits without sleeping: longer than waking a thread takes, so that two which
-// answer each other stay awake. Without it, `thread-call` is 9 times slower.
+// answer each other stay awake. It is also how long a victim is shielded from a thief that keeps failing.
+// Without it, `thread-call` is 9 times slower.
 #define GORO_SPIN (50 * GORO_MICROSECOND)
 
 // The sleep between a lookout's looks, which bounds the wait of a woken goroutine beside an idle P. With no
@@ -69,7 +70,8 @@
 // The monitor and the caretaker; see src/helpers.
 
 // A P whose round, or whose wait for a thread, has lasted this long is looked after by the monitor. It also
-// limits a loan, and paces the monitor. Without it, a sleeper in `backlog` waits 33 ms and not 5.
+// limits a loan, and is half of the monitor's usual pace. Without it, a sleeper in `backlog` waits 33 ms and
+// not 5.
 #define GORO_STUCK GORO_MILLISECOND
 
 // The monitor's pace while one thread after another blocks. At its usual pace, 600 calls of 200 ms take 2.7 s

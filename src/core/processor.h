@@ -125,7 +125,7 @@ struct goro_search {
 struct goro_victim {
     _Atomic(uint64_t) switches;
     _Atomic(int64_t) work_since, respite, respite_end;
-    _Atomic(int64_t) closed_until; // Until then, not even work behind a slow turn is taken.
+    _Atomic(int64_t) shielded_until; // Until then, not even work behind a slow turn is taken.
 };
 
 // src/helpers: what the monitor has seen of the running goroutine.
@@ -169,7 +169,8 @@ struct goro_processor {
     bool napping;
     int64_t wanting_since;
     _Atomic(uint64_t) resumed_switch; // The value of `switches` when a preempted thread was last given it.
-    _Atomic(uint64_t) overdue_switch; // Its value in the last turn that was asked to end.
+
+    _Atomic(uint64_t) overdue_switch; // The value of `switches` in the last turn that was asked to end.
 
     struct goro_sighting sighting;
 };

@@ -161,9 +161,11 @@ static struct goro_goroutine *take_pinned(void) {
 // It was woken as a lookout, and nothing is left to look at. While it wants a thread, no deadlock is
 // reported.
 static bool is_needless(struct goro_processor *p) {
-    uint32_t idle = goro_idle_count(load_relaxed(&scheduler->idleness));
-    return idle + 1 >= load_relaxed(&scheduler->processor_limit) && !goro_processor_is_awaited(p) &&
-           !must_serve_itself(p);
+    bool needless = !goro_processor_is_awaited(p) && !must_serve_itself(p);
+    GORO_EACH_PROCESSOR(other) {
+        needless &= load_relaxed(&other->state) != GORO_PROCESSOR_RUNNING;
+    }
+    return needless;
 }
 
 // Only preempted and pinned goroutines have threads of their own, and the two kinds take turns.

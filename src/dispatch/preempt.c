@@ -59,7 +59,7 @@ void goro_release_preempted(void) {
 // part of a slice each. That lane then adds no more, so the wait ends. Endless loops hold no lane back.
 void goro_preempted_finished(struct goro_processor *p, enum goro_lane origin) {
     int64_t time = load_relaxed(&scheduler->preempted_count) * GORO_TIME_SLICE / GORO_THREADS_PER_SLICE;
-    if (origin > GORO_LANE_WOKEN) // The lanes of those who mostly wait are never held back.
+    if (!goro_is_woken_lane(origin))
         goro_put_behind(p, origin, GORO_LANE_PREEMPTED, time);
 }
 
@@ -85,6 +85,7 @@ bool goro_loan_end(struct goro_processor *p) {
         return false;
     goro_resume_preempted(p);
     p->queue.serving = p->loan.lender_lane;
+    p->queue.lane_advanced = false;
     return true;
 }
 

@@ -22,7 +22,7 @@ bool goro_stop_when_computing(struct goro_machine *m);
 static inline void goro_end_turn(struct goro_processor *p, struct goro_machine *holder, uint64_t switches,
                                  enum goro_attention how) {
     store_relaxed(&p->overdue_switch, switches);
-    atomic_fetch_or(&holder->attention, how);
+    atomic_fetch_or(&holder->attention, how); // Pairs with the fence in sched/enter.c.
 }
 
 // Such a request can arrive just after a switch, and must not send an innocent goroutine behind the busy

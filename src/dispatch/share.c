@@ -25,7 +25,7 @@ static void learn_budget(struct goro_share *share, int64_t switches, int64_t ela
 static void owe_newest(struct goro_processor *p, enum goro_lane lane, int64_t turns, int64_t elapsed) {
     if (lane == p->share.lane && goro_serves_newest(p, lane)) // Another lane's round passes to the front.
         p->share.owed_to_newest[lane] -= elapsed;
-    else if (lane <= GORO_LANE_WOKEN && p->queue.lane_advanced && turns && elapsed > turns * GORO_LONG_TURN)
+    else if (goro_is_woken_lane(lane) && p->queue.lane_advanced && turns && elapsed > turns * GORO_LONG_TURN)
         p->share.owed_to_newest[lane] = goro_min(elapsed, GORO_TIME_SLICE) / GORO_WASTE_RATIO;
 }
 
@@ -67,7 +67,7 @@ static bool may_widen(struct goro_processor *p, struct goro_widening *widening) 
 
 static void widen(struct goro_processor *p, struct goro_widening *widening) {
     if (!widening->has_ended)
-        widening->interval *= 2;
+        widening->interval = goro_max(2 * widening->interval, GORO_TIME_SLICE);
     widening->deadline = p->now + widening->interval;
     widening->nested_before = goro_lane_length(&p->queue, GORO_LANE_NESTED);
     widening->has_ended = false;
@@ -108,13 +108,16 @@ enum goro_lane goro_choose_lane(struct goro_processor *p, uint32_t allowed) {
     return chosen;
 }
 
-// To save choosing again, a round whose lane runs dry passes to another, but not to one in debt. A new
-// goroutine's children are part of its job, so a fresh round always passes to them.
-static uint8_t lanes_in_debt(struct goro_share *share, enum goro_lane chosen) {
+// To save choosing again, a round whose lane runs dry passes to another, but not to one in debt. Nor does it
+// pass over the nested lane to the fresh one, which would open more trees. A new goroutine's children are
+// part of its job, so a fresh round always passes to them.
+static uint8_t closed_lanes(struct goro_share *share, enum goro_lane chosen) {
     uint32_t lanes = 0;
     for (enum goro_lane lane = 0; lane < GORO_QUEUE_LANES; lane++)
         if (share->debts[lane] > GORO_ROUND)
             lanes |= goro_lane_bit(lane);
+    if (lanes & goro_lane_bit(GORO_LANE_NESTED))
+        lanes |= goro_lane_bit(GORO_LANE_FRESH);
     uint32_t children = chosen == GORO_LANE_FRESH ? goro_lane_bit(GORO_LANE_NESTED) : 0;
     return (uint8_t)(lanes & ~(goro_lane_bit(chosen) | children));
 }
@@ -126,7 +129,7 @@ struct goro_goroutine *goro_round_begin(struct goro_machine *m, enum goro_lane l
     p->budget = (int)goro_max(share->budgets[lane], 1);
     p->queue.lane_advanced = false;
     goro_run_queue_favour(&p->queue, lane);
-    p->queue.closed = lanes_in_debt(share, lane);
+    p->queue.closed = closed_lanes(share, lane);
     add_relaxed(&share->rounds, 1);
 
     if (goro_serves_newest(p, lane))

@@ -31,9 +31,14 @@ void goro_round_end(struct goro_processor *p, int64_t now);
 // The waiting lane among `allowed` with the least debt, or GORO_NO_LANE if there is none.
 enum goro_lane goro_choose_lane(struct goro_processor *p, uint32_t allowed);
 
+// The two lanes of goroutines that mostly wait.
+static inline bool goro_is_woken_lane(enum goro_lane lane) {
+    return lane == GORO_LANE_EVENTS || lane == GORO_LANE_WOKEN;
+}
+
 // Whether the next round of `lane` would go to the goroutine that joined it last.
 static inline bool goro_serves_newest(struct goro_processor *p, enum goro_lane lane) {
-    return lane <= GORO_LANE_WOKEN && p->share.owed_to_newest[lane] > 0;
+    return goro_is_woken_lane(lane) && p->share.owed_to_newest[lane] > 0;
 }
 
 // Gives `lane` a round. Returns a goroutine that should run ahead of the queue, if there is one.

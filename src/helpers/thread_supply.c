@@ -29,7 +29,8 @@ static bool should_work_ahead(struct goro_thread_supply *supply, int lacking, in
         supply->streak = 0;
     if (!goro_list_empty(&scheduler->wanting_processors))
         supply->wanted_at = now;
-    return supply->streak > 1 && lacking >= -1 && goro_list_empty(&scheduler->spare_machines);
+    return supply->streak > 1 && lacking >= -1 && !load_relaxed(&scheduler->stopping) &&
+           goro_list_empty(&scheduler->spare_machines);
 }
 
 // The work of a P that gets no thread goes to the shared queue. Preempted and pinned goroutines may go on

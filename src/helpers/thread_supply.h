@@ -13,7 +13,7 @@ struct goro_thread_supply {
         int64_t since, cleared_at;
     } stalls[GORO_QUEUE_LANES];
     int64_t wanted_at; // When a P was last seen without a thread.
-    unsigned streak;   // Threads made since the last lull.
+    unsigned streak;   // Attempts to make one since the last lull.
     bool warned;
 };
 

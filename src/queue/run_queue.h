@@ -1,8 +1,8 @@
 // A P's runnable goroutines: a run-next slot for the one just woken, and a deque for each lane. Only the
 // holder adds to it. Its lock costs the holder nothing until a thief comes (lock/lock.h).
 //
-// Run-next goes first. Then comes the lane whose round it is, and if that is empty, the next that is open.
-// Every lane is first in, first out, but for GORO_LANE_NESTED.
+// Run-next goes first. Then comes the lane whose round it is, and if that is empty, the next open one,
+// wrapping round. A lane is served oldest first, but for GORO_LANE_NESTED and goro_run_queue_pop_light.
 #pragma once
 
 #include "lock/lock.h"
@@ -147,8 +147,8 @@ void goro_run_queue_set_next(struct goro_machine *m, struct goro_goroutine *g); 
 // Each steal may cost a revocation, so a thief takes enough of even the shortest goroutines to pay for one.
 enum { GORO_MOST_STOLEN = 16 * GORO_BATCH };
 
-// Takes the older half, rounded up, of the first lane that has any, up to that limit. If none has, it
-// takes run-next if `or_next`. Returns how many, and their lane.
+// Takes the older half, rounded up, of the first lane that has any, up to that limit; or one branch of a
+// tree. If none has, it takes run-next if `or_next`. Returns how many, and their lane.
 size_t goro_run_queue_take_half(struct goro_machine *m, struct goro_run_queue *queue, bool or_next,
                                 struct goro_goroutine **taken, enum goro_lane *lane);
 

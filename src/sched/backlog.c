@@ -1,6 +1,6 @@
 // After every GORO_SPAWNS_PER_CHECK spawns into a long backlog, the spawner pauses once for each GORO_BACKLOG
 // goroutines that wait. One pause clears a backlog of short goroutines, and starts at least one long one. So
-// the backlog stays under about the product of the two numbers.
+// the backlog stays under about the product of the two numbers, unless an endless tree holds it back.
 //
 // Waiting until the backlog is short would bound it lower. But the children may be waiting for something that
 // the spawner does only after its loop, and each pause here ends whatever they do.

@@ -67,8 +67,8 @@ static int park_pinned(struct goro_machine *m) {
 static GORO_NOINLINE int park_for(struct goro_machine *m, struct goro_goroutine *next) {
     struct goro_goroutine *g = m->current;
     if (next == g) {
-        add_relaxed(&m->processor->switches,
-                    1); // Uncounted, its turns would teach the round a budget of one.
+        // Were these turns not counted, every round would learn a budget of one.
+        add_relaxed(&m->processor->switches, 1);
         goro_trace(GORO_EVENT_RUN, m, g);
         return carry_on(m);
     }

@@ -23,7 +23,8 @@ static void take_shared(struct goro_machine *m, enum goro_lane lane, size_t most
 }
 
 // Events wait their turn in the timer wheel, the kernel and the shared queue. Each adds a batch only to a
-// short lane, so that a flood from one of them delays the others by no more than a few batches.
+// short lane, so that a flood from one of them delays the others by no more than a few batches. Behind long
+// turns even that is too much, so then they join at once as the newest.
 static void take_in_events(struct goro_machine *m, struct goro_processor *p) {
     store_relaxed(&p->events_served_at, p->now);
     if (goro_lane_length(&p->queue, GORO_LANE_EVENTS) >= GORO_BATCH &&
@@ -85,6 +86,8 @@ static struct goro_goroutine *next_round(struct goro_machine *m, struct goro_pro
     goro_round_end(p, goro_clock());
     take_in_events(m, p);
     end_long_chain(m, p);
+    if (!load_relaxed(&goro_scheduler.preempted_count)) // Another P has resumed any lender.
+        store_relaxed(&p->loan.since, 0);
     bool on_loan = load_relaxed(&p->loan.since) != 0;
     enum goro_lane lane = goro_choose_lane(p, on_loan ? lanes_on_loan(p) : GORO_ANY_LANE);
     bool gives_away = lane == GORO_LANE_PREEMPTED || (lane == GORO_NO_LANE && on_loan);

@@ -1,7 +1,7 @@
 // Goroutines that talk to each other run fastest on one P, and a steal moves their data between cores. So a
 // thief goes by what it sees of the victim's work between two looks:
 //
-// - Work that waits behind slow turns is always taken, since the victim will not get to it soon.
+// - Work that waits behind slow turns is taken within microseconds, since the victim will not get to it soon.
 // - Work behind brisk turns would soon run where it is, but may be independent. So it is taken too, and the
 //   steal is judged when the thief next runs dry. If it did not pay, the victim has a respite, in which its
 //   brisk work is left alone. The respite is a multiple of the time wasted, and doubles while steals keep
@@ -66,7 +66,7 @@ static bool look_at(struct goro_machine *m, struct goro_processor *victim, struc
     int64_t waited = now - work_since;
     bool slow = waited >= (int64_t)turns * GORO_BRISK_TURN;
     bool in_respite = now < load_relaxed(&seen->respite_end);
-    int64_t due = in_respite ? goro_max(work_since + GORO_STEAL_COST, load_relaxed(&seen->closed_until))
+    int64_t due = in_respite ? goro_max(work_since + GORO_STEAL_COST, load_relaxed(&seen->shielded_until))
                              : work_since + GORO_GLANCE;
     // While the victim switches, its run-next slot holds a different goroutine at each look.
     bool takeable = (slow || !in_respite) && (turns == 0 || load_relaxed(&victim->queue.occupied));
@@ -107,7 +107,7 @@ static void judge_steal(struct goro_machine *m, struct goro_processor *p) {
     int64_t respite = load_relaxed(&seen->respite), respite_end = load_relaxed(&seen->respite_end);
     // A slow turn may keep waking a rival for its mutex, who would be stolen again as soon as it had parked.
     if (p->search.stole_at < respite_end)
-        store_relaxed(&seen->closed_until, p->now + GORO_SPIN);
+        store_relaxed(&seen->shielded_until, p->now + GORO_SPIN);
     else
         respite *= 2;
     respite =
