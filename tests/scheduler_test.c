@@ -283,5 +283,5 @@ TEST(steals_that_do_not_pay_become_rare, RUN_ONCE | NATIVE_ONLY) {
     start_load(&rivals, keep_locking, 8);
     go_sleep(200 * GO_MS);
     stop_load(&rivals);
-    assert_in_range(stats().steals, 0, go_maxprocs(0) * (1 + (go_now() - start) / GORO_STEAL_COST));
+    assert_in_range(stats().steals, 0, 1 + (go_now() - start) / GORO_STEAL_COST);
 }
