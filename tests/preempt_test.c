@@ -1,6 +1,7 @@
 // Code that never calls the runtime loses its P, keeps its thread, and notices nothing.
 #include "core/policy.h"
 #include "support/load.h"
+#include "support/scheduling.h"
 #include "support/system.h"
 
 #include <poll.h>
@@ -188,27 +189,30 @@ TEST(a_signal_in_the_middle_of_a_switch_does_no_harm) {
     stop_load(&load);
 }
 
-static atomic_long most_threads;
+enum { LONG_JOBS = 300, SLICES_EACH = 3 };
 
+static atomic_long jobs_started, most_threads;
+
+// On one P, the count moves only when this job is preempted. So its length in slices does not depend on how
+// much CPU the machine gives it.
 static void compute_and_count_threads(void) {
-    compute_for(4 * GORO_TIME_SLICE);
+    jobs_started++;
+    for (int slice = 0; slice < SLICES_EACH; slice++)
+        for (uint64_t before = stats().preemptions;
+             stats().preemptions == before && jobs_started < LONG_JOBS;)
+            compute_for(GO_MS / 4);
     long threads = thread_count();
     if (threads > most_threads)
         most_threads = threads;
 }
 
-// A scheduler that started them as fast as it served the preempted ones would need threads for two in three.
-// The threads grow with the slices of a P's time that each takes, which are more on a loaded machine.
-// TEST_FULL_SIZE=1 raises their number to 2,000, which takes 80 seconds of CPU time.
+// A scheduler that started them as fast as it served the preempted ones would need threads for half of them.
 TEST(many_goroutines_that_outlast_a_time_slice_need_few_threads, RUN_ONCE | SLOW | NATIVE_ONLY) {
-    int count = getenv("TEST_FULL_SIZE") ? 2000 : 300;
-    go_time start = go_now();
+    go_maxprocs(1);
     go_waitgroup all = {0};
-    for (int i = 0; i < count; i++)
+    for (int i = 0; i < LONG_JOBS; i++)
         go_wg_go(&all, compute_and_count_threads);
     go_wg_wait(&all);
-    long slices_each = 1 + (go_now() - start) * go_maxprocs(0) / count / GORO_TIME_SLICE;
-    long allowed = slices_each * GORO_THREADS_PER_SLICE * 3 / 2;
-    print_message("%d goroutines used at most %ld threads of %ld\n", count, (long)most_threads, allowed);
-    assert_in_range(most_threads, 1, allowed);
+    print_message("%d goroutines used at most %ld threads\n", LONG_JOBS, (long)most_threads);
+    assert_in_range(most_threads, 1, 2 * SLICES_EACH * GORO_THREADS_PER_SLICE);
 }
