@@ -1,5 +1,6 @@
 #include "core/hooks.h"
 #include "expect.h"
+#include "os/file.h"
 #include "sched/spawn.h"
 #include "support/load.h"
 #include "support/scheduling.h"
@@ -7,6 +8,7 @@
 
 #include <fcntl.h>
 #include <sched.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -121,12 +123,22 @@ TEST(a_needless_shutdown_closes_nothing, RUN_ONCE) {
     assert_outcome(run_child(shuts_down_what_is_not_running, "GORO_TRACE=/dev/null"), 0, "");
 }
 
-// The writer may still have the last events to write. One that woke on a timer would do so 20 times.
+static bool trace_shows_sleep(void) {
+    char text[4096];
+    return goro_read_small_file(getenv("GORO_TRACE"), text, sizeof text) && strstr(text, "\"sleep\"");
+}
+
+// The writer puts off writing, and may then sleep several times as it reads the program's symbols.
 CHILD(idles, PLAIN_THREAD) {
     go(go_sleep, GO_HOUR);
-    assert_in_range(wakeups_once_idle(), 0, 2);
+    await_quietly(trace_shows_sleep());
+    assert_int_equal(wakeups_once_idle(), 0);
 }
 
 TEST(an_idle_trace_makes_no_wakeups, RUN_ONCE | NATIVE_ONLY) {
-    assert_outcome(run_child(idles, "GORO_TRACE=/dev/null"), 0, "");
+    char setting[] = "GORO_TRACE=/tmp/goro-trace-XXXXXX", *path = strchr(setting, '/');
+    assert_int_equal(close(mkstemp(path)), 0);
+    struct outcome child = run_child(idles, setting);
+    unlink(path);
+    assert_outcome(child, 0, "");
 }
