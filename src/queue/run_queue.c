@@ -20,10 +20,10 @@ struct goro_goroutine *goro_run_queue_pop_light(struct goro_machine *m, enum gor
     struct goro_deque *deque = &queue->lanes[lane];
     struct goro_goroutine *g = NULL;
     goro_lock(m, &queue->lock);
-    uint32_t length = goro_deque_length(deque);
-    for (uint32_t place = length; !g && place-- > 1 && length - place <= GORO_BATCH;) {
-        if (!load_relaxed(&(*goro_deque_slot(deque, place))->overrun)) {
-            goro_deque_make_newest(deque, place);
+    int64_t length = goro_deque_length(deque), furthest = goro_max(length - GORO_BATCH, 1);
+    for (int64_t place = length - 1; !g && place >= furthest; place--) {
+        if (!load_relaxed(&(*goro_deque_slot(deque, (uint32_t)place))->overrun)) {
+            goro_deque_make_newest(deque, (uint32_t)place);
             g = goro_lane_serve(queue, lane, true);
         }
     }

@@ -27,7 +27,7 @@ GORO_INLINE void goro_run_queue_favour(struct goro_run_queue *queue, enum goro_l
     queue->favoured = (uint8_t)-goro_lane_bit(lane);
 }
 
-// Those down to goro_run_queue_get are called under the queue's lock. The first two fail if a deque is full.
+// Those down to goro_lanes_take are called under the queue's lock. The first two fail if a deque is full.
 
 GORO_INLINE bool goro_lane_append(struct goro_run_queue *queue, enum goro_lane lane,
                                   struct goro_goroutine *g) {
@@ -99,7 +99,7 @@ GORO_INLINE struct goro_goroutine *goro_lane_rotate(struct goro_run_queue *queue
     return goro_deque_rotate(&queue->lanes[lane], g);
 }
 
-// These three give NULL if there is none.
+// These two give NULL if there is none.
 
 GORO_INLINE struct goro_goroutine *goro_run_next_take(struct goro_run_queue *queue) {
     struct goro_goroutine *next = load_relaxed(&queue->next);
@@ -117,17 +117,14 @@ GORO_INLINE struct goro_goroutine *goro_lanes_take(struct goro_run_queue *queue)
     return goro_lane_serve(queue, lane, goro_newest_goes_first(queue, lane));
 }
 
-GORO_INLINE struct goro_goroutine *goro_run_queue_get(struct goro_run_queue *queue) {
-    struct goro_goroutine *next = goro_run_next_take(queue);
-    return next ? next : goro_lanes_take(queue);
-}
-
 // The rest take the lock. Those without a `queue` act on the caller's.
 
 GORO_INLINE struct goro_goroutine *goro_run_queue_pop(struct goro_machine *m) {
     struct goro_run_queue *queue = &m->processor->queue;
     goro_lock(m, &queue->lock);
-    struct goro_goroutine *g = goro_run_queue_get(queue);
+    struct goro_goroutine *g = goro_run_next_take(queue);
+    if (!g)
+        g = goro_lanes_take(queue);
     goro_unlock(m, &queue->lock);
     return g;
 }

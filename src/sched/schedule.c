@@ -40,7 +40,7 @@ static void take_in_events(struct goro_machine *m, struct goro_processor *p) {
 }
 
 // The P's own goroutines can keep the other lanes long for ever, so those take at least one in each of their
-// rounds.
+// rounds. A round for the newest takes none, or it would serve what it had just taken.
 static void take_in(struct goro_machine *m, enum goro_lane lane) {
     if (lane != GORO_LANE_EVENTS && goro_shared_has(lane) && !goro_serves_newest(m->processor, lane))
         take_shared(m, lane, goro_lane_length(&m->processor->queue, lane) < GORO_BATCH ? GORO_BATCH : 1);
