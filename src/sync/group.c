@@ -1,6 +1,7 @@
 // Go's errgroup. A task holds one of `limit` places from before it starts until its result is recorded. A
 // task that ends passes its place to the oldest starter that waits for one, so `running` cannot touch 0 in
 // between.
+#include "base/null.h"
 #include "context/context.h"
 #include "memory/pool.h"
 #include "sync/object.h"
@@ -87,15 +88,18 @@ GORO_INLINE int start(go_group *group, struct goro_channel *done, bool can_block
 }
 
 void go_group_start(go_group *group, const go_call *call) {
+    goro_check_call("go_group_go", call);
     start(group, NULL, true, call, __builtin_return_address(0));
 }
 
 int go_group_start_ctx(go_group *group, go_ctx *ctx, const go_call *call) {
+    goro_check_call("go_group_go_ctx", call);
     int error = goro_context_error(ctx);
     return error ? error : start(group, goro_context_done(ctx), true, call, __builtin_return_address(0));
 }
 
 bool go_group_try_start(go_group *group, const go_call *call) {
+    goro_check_call("go_group_try_go", call);
     return start(group, NULL, false, call, __builtin_return_address(0)) == 0;
 }
 

@@ -5,6 +5,7 @@
 // value is sent, and a stale one taken back, only under `lock`. So nothing arrives after a stop.
 #include "events/timer.h"
 
+#include "base/null.h"
 #include "chan/channel.h"
 #include "memory/pool.h"
 #include "sched/spawn.h"
@@ -153,6 +154,7 @@ go_timer *go_ticker_new(go_duration period) {
 }
 
 go_timer *go_after_call(go_duration duration, const go_call *call) {
+    goro_check_call("go_after_func", call);
     return make(duration, 0, call, __builtin_return_address(0));
 }
 
