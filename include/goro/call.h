@@ -6,7 +6,7 @@
  * a plain function. They share these rules.
  *
  * - `f` is a function or a function pointer; in C++, also a lambda that captures nothing. Its result is
- *   `void` or a scalar.
+ *   `void` or a scalar. If it is NULL, the macro panics and has no other effect.
  * - There are up to 12 arguments: integers, floats, pointers, and structs of up to 16 bytes. They are checked
  *   against the prototype, converted and copied at once. An array is passed as its pointer.
  * - What a pointer points to is not copied, and must outlive the call. A compound literal among the

@@ -158,8 +158,11 @@ GO_API void go_once_call(go_once *once, const go_call *call);
 /** @cond INTERNAL */
 #define GORO_ONCE_ENDED 1
 
+// A NULL once or function goes on to the library, which panics. The record is shorter than a go_call, so its
+// function is read as a word.
 GORO_INLINE void goro_once_do(go_once *once, const go_call *call) {
-    if (__builtin_expect(__atomic_load_n(&once->opaque, __ATOMIC_ACQUIRE) != GORO_ONCE_ENDED, 0))
+    bool ended = once && __atomic_load_n(&once->opaque, __ATOMIC_ACQUIRE) == GORO_ONCE_ENDED;
+    if (__builtin_expect(!ended || !*(const uint64_t *)(const void *)call, 0))
         go_once_call(once, call);
 }
 /** @endcond */

@@ -10,6 +10,7 @@
 // frame->recovery is the unwinding under way inside the innermost go_recover, if any. A deferred call that
 // panics or exits starts another, which takes over the rest of the list and never returns to the first.
 #include "arch/call.h"
+#include "base/null.h"
 #include "core/report.h"
 #include "sched/run.h"
 
@@ -53,6 +54,7 @@ static bool take(go_deferred *deferred) {
 }
 
 void go_defer_push(go_deferred *deferred, const go_call *call) {
+    goro_check_call("go_defer", call);
     push(goro_current_frame(), deferred, call);
 }
 
@@ -113,6 +115,7 @@ static _Noreturn void unwind(struct goro_frame *frame, struct unwinding *unwindi
 }
 
 void go_panic(const char *format, ...) {
+    goro_check_pointer("go_panic", "format", format);
     char message[MESSAGE_SIZE];
     int kept_errno = errno;
     va_list arguments;
@@ -148,6 +151,7 @@ static GORO_NOINLINE bool panics(struct recovery *recovery, const go_call *call)
 }
 
 bool go_recover_call(go_panic_info *info, const go_call *call) {
+    goro_check_call("go_recover", call);
     struct goro_frame *frame = goro_current_frame();
     // A cleanup, so that a C++ exception passing through also ends the recovery.
     struct recovery recovery __attribute__((cleanup(end_recovery)));

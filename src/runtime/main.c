@@ -1,4 +1,5 @@
 // go_main: the calling thread becomes the first M, and runs the first goroutine.
+#include "base/null.h"
 #include "base/print.h"
 #include "goro.h"
 #include "memory/stack.h"
@@ -22,6 +23,7 @@ static void run_main(int (*fn)(int, char **), int argc, char **argv) {
 int go_main(int (*fn)(int, char **), int argc, char **argv) {
     static _Atomic(bool) called;
     static struct goro_machine first;
+    goro_check_function("go_main", (goro_function)fn);
     if (goro_on_goroutine() || atomic_exchange(&called, true))
         go_panic("go_main: called twice, or from a goroutine");
     go_call call = {.function = (void (*)(void))run_main,

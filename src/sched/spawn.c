@@ -1,5 +1,6 @@
 #include "sched/spawn.h"
 
+#include "base/null.h"
 #include "dispatch/ready.h"
 #include "sched/record.h"
 
@@ -105,8 +106,6 @@ int goro_spawn(struct goro_machine *m, const struct goro_spawn *spawn) {
 }
 
 static int spawn_for_user(const go_call *call, const go_options *options, const void *site) {
-    if (unlikely(!call->function))
-        go_panic("go of nil func value");
     struct goro_machine *m = goro_enter_started();
     int error = goro_spawn(m, &(struct goro_spawn){.call = call, .options = options, .site = site});
     goro_leave_after_spawn(m);
@@ -114,6 +113,7 @@ static int spawn_for_user(const go_call *call, const go_options *options, const 
 }
 
 void go_start(const go_call *call, const go_options *options) {
+    goro_check_call("go", call);
     if (likely(spawn_for_user(call, options, __builtin_return_address(0)) == 0))
         return;
     if (options && options->stack_size > GORO_MAX_STACK_SIZE)
@@ -122,6 +122,7 @@ void go_start(const go_call *call, const go_options *options) {
 }
 
 int go_spawn(void (*fn)(void *), void *arg, const go_options *opt) {
+    goro_check_function("go_spawn: go", (goro_function)fn);
     go_call call;
     go_call_init(&call, fn, arg);
     return spawn_for_user(&call, opt, __builtin_return_address(0));

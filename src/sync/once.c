@@ -1,6 +1,7 @@
 // A once is a single word, since programs keep many and hardly ever wait for one. Its waiters queue in a
 // table that all share, with `data` naming the once.
 #include "arch/call.h"
+#include "base/null.h"
 #include "context/context.h"
 #include "sync/object.h"
 
@@ -70,7 +71,9 @@ static GORO_NOINLINE int wait_for_end(once_state *once, struct goro_channel *don
     return error;
 }
 
-int go_once_call_ctx(go_once *storage, go_ctx *ctx, const go_call *call) {
+static int do_once(const char *name, go_once *storage, go_ctx *ctx, const go_call *call) {
+    goro_check_pointer(name, "once", storage);
+    goro_check_call(name, call);
     once_state *once = (once_state *)storage;
     int error = goro_context_error(ctx);
     if (error)
@@ -86,5 +89,9 @@ int go_once_call_ctx(go_once *storage, go_ctx *ctx, const go_call *call) {
 }
 
 void go_once_call(go_once *once, const go_call *call) {
-    go_once_call_ctx(once, NULL, call);
+    do_once("go_once_do", once, NULL, call);
+}
+
+int go_once_call_ctx(go_once *once, go_ctx *ctx, const go_call *call) {
+    return do_once("go_once_do_ctx", once, ctx, call);
 }

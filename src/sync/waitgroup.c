@@ -1,3 +1,4 @@
+#include "base/null.h"
 #include "context/context.h"
 #include "sync/object.h"
 #include "sync/task.h"
@@ -12,7 +13,8 @@ struct waitgroup {
 
 GORO_FITS_IN(struct waitgroup, go_waitgroup);
 
-static struct waitgroup *waitgroup_of(go_waitgroup *storage) {
+GORO_INLINE struct waitgroup *waitgroup_of(const char *name, go_waitgroup *storage) {
+    goro_check_pointer(name, "wait group", storage);
     return (struct waitgroup *)storage;
 }
 
@@ -49,15 +51,14 @@ GORO_INLINE void add(struct waitgroup *group, long change) {
 }
 
 void go_wg_add(go_waitgroup *wg, long n) {
-    add(waitgroup_of(wg), n);
+    add(waitgroup_of("go_wg_add", wg), n);
 }
 
 void go_wg_done(go_waitgroup *wg) {
-    add(waitgroup_of(wg), -1);
+    add(waitgroup_of("go_wg_done", wg), -1);
 }
 
-int go_wg_wait_ctx(go_waitgroup *wg, go_ctx *ctx) {
-    struct waitgroup *group = waitgroup_of(wg);
+static int wait_for_zero(struct waitgroup *group, go_ctx *ctx) {
     int error = goro_context_error(ctx);
     if (error)
         return error;
@@ -76,7 +77,11 @@ int go_wg_wait_ctx(go_waitgroup *wg, go_ctx *ctx) {
 }
 
 void go_wg_wait(go_waitgroup *wg) {
-    go_wg_wait_ctx(wg, NULL);
+    wait_for_zero(waitgroup_of("go_wg_wait", wg), NULL);
+}
+
+int go_wg_wait_ctx(go_waitgroup *wg, go_ctx *ctx) {
+    return wait_for_zero(waitgroup_of("go_wg_wait_ctx", wg), ctx);
 }
 
 static void end_tasks(void *group, int count) {
@@ -84,6 +89,7 @@ static void end_tasks(void *group, int count) {
 }
 
 void go_wg_start(go_waitgroup *wg, const go_call *call) {
-    add(waitgroup_of(wg), 1);
+    goro_check_call("go_wg_go", call);
+    add(waitgroup_of("go_wg_go", wg), 1);
     goro_start_task(call, __builtin_return_address(0), end_tasks, wg, true);
 }
