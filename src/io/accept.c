@@ -44,6 +44,7 @@ int go_accept_ctx(go_fd **out, go_fd *listener, go_ctx *ctx) {
         number = goro_operation_perform(&operation, attempt_accept, &peer);
     }
     struct goro_fd_traits traits = listener->traits;
+    bool exposed = load_relaxed(&listener->exposed);
     goro_operation_end(&operation);
     if (number < 0)
         return (int)number;
@@ -51,9 +52,12 @@ int go_accept_ctx(go_fd **out, go_fd *listener, go_ctx *ctx) {
     if (traits.kind == GORO_FD_TCP && !traits.tuned)
         goro_socket_tune((int)number);
     int error = goro_socket_wrap(out, (int)number, traits.kind);
-    if (!error)
-        goro_socket_set_peer(*out, &peer);
-    return error;
+    if (error)
+        return error;
+    goro_socket_set_peer(*out, &peer);
+    if (exposed && goro_socket_option((int)number, SO_RCVLOWAT) > 1) // Inherited from the listener.
+        store_relaxed(&(*out)->exposed, true);
+    return 0;
 }
 
 int go_accept(go_fd **out, go_fd *listener) {

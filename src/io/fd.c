@@ -37,12 +37,6 @@ int goro_fd_new(go_fd **out, int number, struct goro_fd_traits traits) {
     return fd ? 0 : -ENOMEM;
 }
 
-static int socket_option(int number, int name) {
-    int value = 0;
-    goro_system(getsockopt(number, SOL_SOCKET, name, &value, &(socklen_t){sizeof value}));
-    return value;
-}
-
 static enum goro_fd_kind kind_of(int number, mode_t mode) {
     if (S_ISREG(mode) || S_ISDIR(mode) || S_ISBLK(mode))
         return GORO_FD_FILE;
@@ -50,9 +44,9 @@ static enum goro_fd_kind kind_of(int number, mode_t mode) {
         return GORO_FD_PIPE;
     if (!S_ISSOCK(mode))
         return GORO_FD_DEVICE;
-    if (socket_option(number, SO_TYPE) != SOCK_STREAM)
+    if (goro_socket_option(number, SO_TYPE) != SOCK_STREAM)
         return GORO_FD_MESSAGES;
-    return socket_option(number, SO_PROTOCOL) == IPPROTO_TCP ? GORO_FD_TCP : GORO_FD_STREAM;
+    return goro_socket_option(number, SO_PROTOCOL) == IPPROTO_TCP ? GORO_FD_TCP : GORO_FD_STREAM;
 }
 
 int go_fd_adopt(go_fd **out, int raw_fd) {
@@ -72,18 +66,29 @@ int go_fd_adopt(go_fd **out, int raw_fd) {
         traits.refused = (flags & O_ACCMODE) == O_RDONLY ? GORO_WRITABLE : GORO_READABLE;
     // Every call on a socket but accept can be told not to wait.
     bool never_waits =
-        !traits.blocking || (S_ISSOCK(status.st_mode) && !socket_option(raw_fd, SO_ACCEPTCONN));
+        !traits.blocking || (S_ISSOCK(status.st_mode) && !goro_socket_option(raw_fd, SO_ACCEPTCONN));
     traits.calls_block = traits.kind == GORO_FD_FILE || !never_waits;
     error = goro_fd_new(out, raw_fd, traits);
-    if (!error && traits.kind == GORO_FD_TCP)
+    if (error)
+        return error;
+    store_relaxed(&(*out)->exposed, true);
+    if (traits.kind == GORO_FD_TCP)
         goro_system(getpeername(raw_fd, &(*out)->peer.any, &(socklen_t){sizeof(*out)->peer}));
-    return error;
+    return 0;
+}
+
+static int check_open(go_fd *fd) {
+    if (!fd)
+        return -EINVAL;
+    return goro_fd_closed(fd) ? -EBADF : 0;
 }
 
 int go_fd_raw(go_fd *fd) {
-    if (!fd)
-        return -EINVAL;
-    return goro_fd_closed(fd) ? -EBADF : fd->number;
+    int error = check_open(fd);
+    if (error)
+        return error;
+    store_relaxed(&fd->exposed, true);
+    return fd->number;
 }
 
 int goro_fd_own_path(go_fd *fd, const char *path) {
@@ -201,8 +206,8 @@ void go_fd_release(go_fd *fd) {
 }
 
 static int set_deadlines(go_fd *fd, unsigned directions, go_time deadline) {
-    int error = go_fd_raw(fd);
-    if (error < 0)
+    int error = check_open(fd);
+    if (error)
         return error;
     struct goro_poll_record *record = fd->record; // Once it is unlocked, the handle may be gone.
     struct goro_list claimed = {};

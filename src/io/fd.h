@@ -55,10 +55,12 @@ union goro_ip_address {
 
 struct go_fd {
     struct goro_lock lock;
-    struct goro_poll_record
-        *record; // Its waits, which go_fd_close and a new deadline end by counting an edge.
+    struct goro_poll_record *record; // go_fd_close and a new deadline end its waits by counting an edge.
     int number;
     struct goro_fd_traits traits;
+    // The program has had the number. It may have set options, such as SO_RCVLOWAT, under which input brings
+    // no edge, so no read may skip its system call.
+    _Atomic(bool) exposed;
     _Atomic(uint32_t) uses; // With GORO_FD_CLOSED.
     _Atomic(uint32_t) holds;
     _Atomic(long) references;

@@ -21,11 +21,24 @@ int goro_operation_interruption(struct goro_operation *operation) {
     if (unlikely(goro_fd_closed(operation->fd)))
         return -EBADF;
     go_time deadline = load_relaxed(&side_of(operation)->deadline);
-    if (deadline && goro_now() >= deadline) {
-        operation->expired = true;
-        return -ETIMEDOUT;
+    operation->expired = deadline && goro_now() >= deadline;
+    int error = operation->expired ? -ETIMEDOUT : goro_done_error(operation->target.done);
+    if (likely(!error)) {
+        operation->in_time = true;
+        operation->deadline = deadline;
     }
-    return goro_done_error(operation->target.done);
+    return error;
+}
+
+void goro_operation_carry_on(struct goro_operation *operation) {
+    operation->in_time = true;
+    operation->deadline = load_relaxed(&side_of(operation)->deadline);
+}
+
+static bool is_owed_attempt(struct goro_operation *operation) {
+    int error = goro_done_error(operation->target.done);
+    return operation->in_time && (!error || error == -ETIMEDOUT) &&
+           operation->deadline == load_relaxed(&side_of(operation)->deadline);
 }
 
 // A context may have its last release while a call waits on it, and the call looks at it again afterwards.
@@ -83,7 +96,8 @@ int goro_operation_begin(struct goro_operation *operation, go_fd *fd, unsigned d
         return -EINVAL;
     *operation =
         (struct goro_operation){.fd = fd, .target = {fd->record, fd->number, direction, done, false}};
-    if (unlikely(goro_fd_closed(fd))) // After a shutdown its poll record may be gone.
+    // The time is judged here, since taking the side may yield. A kept error comes before a timeout.
+    if (unlikely(goro_operation_interruption(operation) == -EBADF)) // Its poll record may be gone.
         return -EBADF;
     goro_fd_hold(fd);
     int result = take_side(operation);
@@ -161,10 +175,12 @@ static int await_chance(struct goro_operation *operation) {
     for (;;) {
         // Whoever closes the handle or moves its deadline counts an edge afterwards, so read the count first.
         uint32_t edges = goro_poll_record_edges(fd->record, operation->target.events);
-        int error = goro_operation_interruption(operation);
-        if (unlikely(error))
+        bool guessing = side->drained && !load_relaxed(&fd->exposed);
+        bool hopeful = side->edges != edges || !(guessing || operation->must_wait);
+        int error = hopeful && is_owed_attempt(operation) ? 0 : goro_operation_interruption(operation);
+        if (unlikely(error) && !(guessing && is_owed_attempt(operation)))
             return error;
-        if (!(side->drained || operation->must_wait) || side->edges != edges) {
+        if (hopeful || error) {
             side->edges = edges;
             return 0;
         }
@@ -188,7 +204,7 @@ int goro_attempt_begin(struct goro_operation *operation) {
         // kernel's lock on the socket orders this store before that.
         add_relaxed(&fd->write_phase, 1);
     }
-    operation->drained = false;
+    operation->in_time = operation->expired = operation->drained = false;
     return 0;
 }
 
@@ -217,7 +233,8 @@ void goro_operation_pause(struct goro_operation *operation, go_duration duration
 }
 
 void goro_operation_keep(struct goro_operation *operation, int cause) {
-    if (!operation->expired) // An expired deadline fails the next call anyway, unless it is moved.
+    // An expired deadline fails the next call anyway, unless it is moved.
+    if (!(operation->expired && cause == -ETIMEDOUT))
         store_relaxed(&side_of(operation)->kept, cause ? cause : GORO_KEPT_END);
 }
 

@@ -1,5 +1,10 @@
 // One call on one side of a go_fd: take the side, repeat a system call until it no longer has to wait, and
 // pass the side on. Deadlines, contexts, closing and fairness are dealt with here and nowhere else.
+//
+// A time limit is judged before a call waits or yields. If it expires meanwhile, the call is still owed one
+// attempt, unless the kernel has said that it would block and no edge has come since. So a busy P never makes
+// a call time out on input that was there. A close, a cancellation or a moved deadline allows no such
+// attempt: whoever ended the call may count on it to take nothing that arrives afterwards.
 #pragma once
 
 #include "context/context.h"
@@ -17,7 +22,9 @@ struct goro_wait_target {
 struct goro_operation {
     go_fd *fd;
     struct goro_wait_target target; // Its events are the direction: GORO_READABLE or GORO_WRITABLE.
-    bool expired;                   // It failed because of the handle's deadline.
+    go_time deadline;               // The handle's, when the operation last found itself in time.
+    bool in_time;                   // It has done so since its last attempt.
+    bool expired;                   // The handle's deadline has passed.
     bool must_wait;                 // Its last attempt would have blocked.
     bool drained; // Set by an attempt that took all there was, so that the next need not ask.
 };
@@ -37,6 +44,9 @@ void goro_operation_end(struct goro_operation *operation);
 
 // Why the operation must stop now, or 0.
 int goro_operation_interruption(struct goro_operation *operation);
+
+// The operation carries on the work of one that was in time, and so is owed an attempt however late it is.
+void goro_operation_carry_on(struct goro_operation *operation);
 
 // Bracket an attempt. The first waits until one is worth making: 0, or what ended the wait.
 int goro_attempt_begin(struct goro_operation *operation);

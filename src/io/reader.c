@@ -91,12 +91,13 @@ static bool take_end(go_reader *reader) {
     return ended;
 }
 
-static ssize_t fill(go_reader *reader, struct goro_channel *done) {
+static ssize_t fill(go_reader *reader, struct goro_channel *done, bool carries_on) {
     if (take_end(reader))
         return 0;
     ssize_t count = make_room(reader);
     if (count == 0)
-        count = goro_read(reader->fd, done, reader->buffer + reader->end, reader->capacity - reader->end);
+        count = goro_read(reader->fd, done, reader->buffer + reader->end, reader->capacity - reader->end,
+                          carries_on);
     if (count > 0)
         reader->end += (size_t)count;
     return count;
@@ -142,10 +143,13 @@ static int take_line(go_reader *reader, char **line, size_t *length) {
 
 static int await_line(go_reader *reader, struct goro_channel *done, char **line, size_t *length) {
     ssize_t count;
-    while ((count = fill(reader, done)) > 0) {
+    for (bool carries_on = false; (count = fill(reader, done, carries_on)) > 0;) {
         int result = take_line(reader, line, length);
         if (result)
             return result;
+        // Only the buffer's size cut that read short, so the rest of the line may have been there all along.
+        // The limit bounds how far this can overrun a deadline.
+        carries_on = reader->end == reader->capacity && !reader->skipping;
     }
     if (count < 0 || go_reader_buffered(reader) == 0)
         return (int)count;
@@ -178,7 +182,7 @@ ssize_t go_reader_read_ctx(go_reader *reader, go_ctx *ctx, void *buffer, size_t 
     if (go_reader_buffered(reader) == 0) {
         if (size >= reader->capacity)
             return take_end(reader) ? 0 : go_read_ctx(reader->fd, ctx, buffer, size);
-        ssize_t count = fill(reader, goro_context_done(ctx));
+        ssize_t count = fill(reader, goro_context_done(ctx), false);
         if (count <= 0)
             return count;
     }

@@ -13,12 +13,14 @@ int go_poll(go_ctx *ctx, int raw_fd, int events) {
                                       .events = (events & POLLIN ? GORO_READABLE : 0) |
                                                 (events & POLLOUT ? GORO_WRITABLE : 0),
                                       .done = goro_context_done(ctx)};
-    int result = raw_fd < 0 ? -EBADF : 0;
+    int result = raw_fd < 0 ? -EBADF : goro_done_error(target.done);
     for (uint32_t edges = 0, closes = 0; result == 0;) {
         if (target.record)
             edges = goro_poll_record_edges(target.record, target.events);
-        if (!(result = goro_done_error(target.done)))
-            result = goro_ready_now(raw_fd, events);
+        // The call was in time when it began, so an expiry since then yields to what is ready.
+        int ended = goro_done_error(target.done);
+        result = !ended || ended == -ETIMEDOUT ? goro_ready_now(raw_fd, events) : 0;
+        result = result ? result : ended;
         // After a go_fd_close between two waits, the number may be another descriptor's.
         if (target.record && load_acquire(&target.record->closes) != closes)
             result = -EBADF;

@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 int goro_close(int number) {
@@ -18,6 +19,12 @@ int goro_ready_now(int number, int events) {
     if (result < 0)
         return result;
     return polled.revents & POLLNVAL ? -EBADF : polled.revents;
+}
+
+int goro_socket_option(int number, int name) {
+    int value = 0;
+    goro_system(getsockopt(number, SOL_SOCKET, name, &value, &(socklen_t){sizeof value}));
+    return value;
 }
 
 ssize_t goro_without_sigpipe(ssize_t (*call)(void *argument), void *argument, size_t size) {

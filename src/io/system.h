@@ -27,5 +27,8 @@ int goro_close(int number);
 // Those of poll(2)'s `events` that `number` has now, with POLLERR and POLLHUP; or a negative error.
 int goro_ready_now(int number, int events);
 
+// The value of a SOL_SOCKET option, or 0 if the kernel refuses.
+int goro_socket_option(int number, int name);
+
 // Runs a write of `size` bytes for which there is no MSG_NOSIGNAL, and swallows the SIGPIPE that it raises.
 ssize_t goro_without_sigpipe(ssize_t (*call)(void *argument), void *argument, size_t size);

@@ -104,18 +104,30 @@ static inline ssize_t attempt_read(struct goro_operation *operation, void *argum
     return count == 0 ? goro_end_of_stream(fd) : count;
 }
 
-ssize_t goro_read(go_fd *fd, struct goro_channel *done, void *buffer, size_t size) {
+GORO_INLINE ssize_t read_some(go_fd *fd, struct goro_channel *done, void *buffer, size_t size) {
     if (unlikely(size == 0) && fd && fd->traits.kind == GORO_FD_TCP)
         return goro_read_rest(fd, done, buffer, 0, 0); // Reading nothing must not wait for data.
     return goro_operate(fd, GORO_READABLE, done, attempt_read, &(struct input){buffer, size, NULL});
 }
 
+ssize_t goro_read(go_fd *fd, struct goro_channel *done, void *buffer, size_t size, bool carries_on) {
+    struct goro_operation operation;
+    ssize_t count = goro_operation_begin(&operation, fd, GORO_READABLE, done);
+    if (unlikely(count))
+        return count == GORO_KEPT_END ? 0 : count;
+    if (carries_on)
+        goro_operation_carry_on(&operation);
+    count = goro_operation_perform(&operation, attempt_read, &(struct input){buffer, size, NULL});
+    goro_operation_end(&operation);
+    return count;
+}
+
 ssize_t go_read_ctx(go_fd *fd, go_ctx *ctx, void *buffer, size_t size) {
-    return goro_read(fd, goro_context_done(ctx), buffer, size);
+    return read_some(fd, goro_context_done(ctx), buffer, size);
 }
 
 ssize_t go_read(go_fd *fd, void *buffer, size_t size) {
-    return goro_read(fd, NULL, buffer, size);
+    return read_some(fd, NULL, buffer, size);
 }
 
 ssize_t go_read_from(go_fd *fd, void *buffer, size_t size, go_addr *from) {
@@ -140,8 +152,7 @@ ssize_t goro_read_rest(go_fd *fd, struct goro_channel *done, void *buffer, size_
     if (unlikely(count)) {
         if (moved == 0)
             return count == GORO_KEPT_END ? 0 : count;
-        if (!operation.expired)
-            store_relaxed(&fd->reading.kept, (int)count);
+        goro_operation_keep(&operation, (int)count);
         return (ssize_t)moved;
     }
     while (moved < size) {
