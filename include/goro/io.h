@@ -42,6 +42,8 @@ enum {
     GO_ENOHOST,         /**< The host has no address. */
     GO_EFAMILY,         /**< The host has no address of the network's IP version. */
     GO_ELOOKUP,         /**< The resolver failed; a later attempt may succeed. */
+    GO_EIP,             /**< The host is numeric but no IP address, as "127.1" and "10.0.0.010" are. */
+    GO_EZONE,           /**< The zone names no interface, or a link-local address has no zone. */
 };
 
 /** Describes any result of this library, of either sign. The text is not yours to free. Never blocks. */
@@ -51,7 +53,9 @@ GO_API const char *go_strerror(int error);
 //
 // Networks are "tcp", "udp" (each also with 4 or 6 after it), "unix", "unixgram" and "unixpacket". An IP
 // address is "host:port", "[IPv6%zone]:port" or ":port"; the port may be a service name, and 0 asks for a
-// free one. A Unix address is a path, or "@name" in the abstract namespace.
+// free one. IPv4 is four decimal numbers without leading zeros, and "[::ffff:a.b.c.d]" is IPv4 too. A Unix
+// address is a path of up to 107 bytes, or "@name" in the abstract namespace. To a listener, an empty address
+// is ":0" or a free abstract name.
 
 /** A socket address, as the kernel has it. */
 typedef struct go_addr {
@@ -64,13 +68,14 @@ typedef struct go_addr {
 
 /**
  * Finds the one address that go_listen_packet() would choose, for go_write_to(). A name is looked up on
- * another goroutine, which a context that is done leaves behind; numeric addresses never block.
+ * another goroutine, which a context that is done leaves behind; numeric addresses never block. A look-up
+ * that lacks descriptors or memory gives -EMFILE, -ENFILE, -ENOBUFS or -ENOMEM.
  */
 GO_API int go_resolve(go_addr *out, go_ctx *ctx, const char *network, const char *address);
 
 /**
- * Writes an address as text that go_dial() takes; an unnamed Unix socket's is empty. 0, or -ERANGE if `size`
- * is too small. Never blocks.
+ * Writes an address as text that go_dial() takes. An unnamed Unix socket's is empty, and an abstract name is
+ * cut at its first zero byte. 0, or -ERANGE if `size` is too small. Never blocks.
  */
 GO_API int go_addr_format(const go_addr *address, char *buffer, size_t size);
 
@@ -102,11 +107,15 @@ GO_API int go_accept_ctx(go_fd **out, go_fd *listener, go_ctx *ctx);
 
 /**
  * Connects. An empty host is this machine. It tries each address of a name, starting the next when one fails
- * or has taken 300 ms, and gives the first error if all fail. `ctx` bounds the dial, not the connection.
+ * or has taken 300 ms. If all fail it gives the first error, except that a shortage on this machine comes
+ * before any other, and a missing route or IP version after. `ctx` bounds the dial, not the connection.
  */
 GO_API int go_dial(go_fd **out, go_ctx *ctx, const char *network, const char *address);
 
-/** Binds a datagram socket: "udp", or "unixgram", for which "unix" also stands. */
+/**
+ * Binds a datagram socket: "udp", or "unixgram", for which "unix" also stands. A multicast address binds its
+ * port on every interface, shared with other such sockets; join the group with setsockopt(2).
+ */
 GO_API int go_listen_packet(go_fd **out, const char *network, const char *address);
 
 /**

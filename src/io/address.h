@@ -1,33 +1,38 @@
-// Networks and addresses as text. The parsers are pure: no system call, no allocation, no runtime.
+// Making and inspecting socket addresses.
 #pragma once
 
 #include <goro/io.h>
 
+#include <netinet/in.h>
 #include <stdbool.h>
+#include <sys/un.h>
 
-struct goro_network {
-    int family; // AF_UNSPEC for either version of IP.
-    int type;
+// The members of go_addr's storage, copied in and out so that no access is through the wrong type.
+union goro_any_address {
+    struct sockaddr_storage storage;
+    struct sockaddr_in v4;
+    struct sockaddr_in6 v6;
+    struct sockaddr_un local;
 };
 
-// The parts of an IP address. A valid host name has at most 253 bytes.
-struct goro_endpoint {
-    char host[256];   // Without brackets; empty if none was given.
-    char service[32]; // Empty if `port` is known.
-    uint16_t port;
-};
+// `family` is AF_INET or AF_INET6.
+go_addr goro_address_wildcard(int family, uint16_t port);
+go_addr goro_address_loopback(int family, uint16_t port);
 
-// Each returns 0 or a negative error, and takes NULL as a mistake in the text.
-int goro_parse_network(struct goro_network *out, const char *name);
-int goro_parse_endpoint(struct goro_endpoint *out, const char *text);
-int goro_parse_path(go_addr *out, const char *text);
+// Rewrites ::ffff:a.b.c.d as the IPv4 address that it stands for, and leaves any other alone.
+void goro_address_unmap(go_addr *address);
 
-// False unless `host` is an IPv4 or IPv6 address without a zone.
-bool goro_parse_ip(go_addr *out, const char *host, uint16_t port);
-
+// The port is for IP addresses, and the zone for IPv6.
 void goro_address_set_port(go_addr *address, uint16_t port);
+void goro_address_set_zone(go_addr *address, uint32_t zone);
 uint16_t goro_address_port(const go_addr *address);
+
+// These take any family.
+bool goro_address_equal(const go_addr *a, const go_addr *b);
 bool goro_address_is_wildcard(const go_addr *address);
+bool goro_address_is_multicast(const go_addr *address);
+// It has a meaning only on one interface, and names none.
+bool goro_address_lacks_zone(const go_addr *address);
 
 static inline int goro_address_family(const go_addr *address) {
     return address->storage.ss_family;

@@ -4,19 +4,24 @@
 
 #include <limits.h>
 
-static int bind_to(go_fd **out, struct goro_network network, const go_addr *address, const char *text) {
+static int bind_to(go_fd **out, struct goro_network network, go_addr address) {
     go_fd *fd;
-    int family = goro_address_family(address);
+    int family = goro_address_family(&address);
     int error = goro_socket_open(&fd, family, network.type);
     if (error)
         return error;
+    // One socket may join several multicast groups, and several sockets one, so they share the whole port.
+    bool multicast = network.type == SOCK_DGRAM && goro_address_is_multicast(&address);
+    if (multicast)
+        address = goro_address_wildcard(family, goro_address_port(&address));
     if (family == AF_INET6)
         goro_socket_set(fd->number, IPPROTO_IPV6, IPV6_V6ONLY, network.family == AF_INET6);
-    if (fd->traits.kind == GORO_FD_TCP)
+    if (multicast || fd->traits.kind == GORO_FD_TCP)
         goro_socket_set(fd->number, SOL_SOCKET, SO_REUSEADDR, 1);
-    error = goro_system(bind(fd->number, goro_sockaddr(address), address->length));
-    if (!error && family == AF_UNIX && *text != '@' && network.type != SOCK_DGRAM)
-        error = goro_fd_own_path(fd, text);
+    error = goro_socket_bind(fd->number, &address);
+    union goro_any_address view = {address.storage};
+    if (!error && family == AF_UNIX && *view.local.sun_path && network.type != SOCK_DGRAM)
+        error = goro_fd_own_path(fd, view.local.sun_path);
     if (!error && network.type != SOCK_DGRAM) // The kernel lowers the backlog to its own limit.
         error = goro_system(listen(fd->number, INT_MAX));
     if (error)
@@ -27,19 +32,17 @@ static int bind_to(go_fd **out, struct goro_network network, const go_addr *addr
 }
 
 static int listen_on(go_fd **out, struct goro_network network, const char *text) {
-    go_addr address, everywhere;
+    go_addr address;
     int error = goro_resolve_one(&address, NULL, network, text);
     if (error)
         return error;
     if (network.family != AF_UNSPEC || !goro_address_is_wildcard(&address))
-        return bind_to(out, network, &address, text);
+        return bind_to(out, network, address);
 
-    goro_parse_ip(&everywhere, "::", goro_address_port(&address));
-    error = bind_to(out, network, &everywhere, text);
-    if (error != -EAFNOSUPPORT && error != -EADDRNOTAVAIL)
-        return error;
-    goro_parse_ip(&everywhere, "0.0.0.0", goro_address_port(&address));
-    return bind_to(out, network, &everywhere, text);
+    uint16_t port = goro_address_port(&address);
+    error = bind_to(out, network, goro_address_wildcard(AF_INET6, port));
+    bool lacks_ipv6 = error == -EAFNOSUPPORT || error == -EADDRNOTAVAIL;
+    return lacks_ipv6 ? bind_to(out, network, goro_address_wildcard(AF_INET, port)) : error;
 }
 
 int go_listen(go_fd **out, const char *network, const char *address) {

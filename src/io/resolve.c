@@ -1,140 +1,108 @@
-// getaddrinfo can be neither polled nor cancelled, so each look-up has a goroutine, which holds a thread
-// while the resolver waits. Its caller may leave first; the answer then dies with the channel that carries
-// it.
 #include "io/resolve.h"
 
-#include "context/context.h"
-#include "os/memory.h"
+#include "io/lookup.h"
+#include "io/system.h"
 
-#include <goro/goroutine.h>
-#include <goro/panic.h>
-#include <goro/sync.h>
-
-#include <netdb.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 
-enum {
-    CONCURRENT_LOOKUPS = 64,
-    LOOKUP_STACK_SIZE = 1 << 20, // Name service modules expect a thread's stack.
-};
+// Small containers have no /etc/services.
+static void fill_in_known_service(struct goro_endpoint *endpoint, int type) {
+    static const struct {
+        char name[12];
+        uint16_t port;
+        bool udp_too;
+    } known[] = {
+        {"ftp", 21, false},    {"ssh", 22, false},    {"telnet", 23, false}, {"smtp", 25, false},
+        {"domain", 53, true},  {"gopher", 70, false}, {"http", 80, false},   {"pop3", 110, false},
+        {"imap2", 143, false}, {"imap3", 220, false}, {"https", 443, true},  {"submissions", 465, false},
+        {"ftps", 990, false},  {"imaps", 993, false}, {"pop3s", 995, false},
+    };
+    for (size_t i = 0; *endpoint->service && i < sizeof known / sizeof *known; i++) {
+        if (strcmp(endpoint->service, known[i].name) == 0 && (type == SOCK_STREAM || known[i].udp_too)) {
+            endpoint->service[0] = '\0';
+            endpoint->port = known[i].port;
+        }
+    }
+}
 
-struct answer {
-    int error;
-    struct addrinfo *found;
-};
+// A zone is an interface's name, or else its index. if_nametoindex does not serve, since glibc's turns a
+// failure to open its socket into ENOENT.
+static int fill_in_zone(struct goro_endpoint *endpoint) {
+    int control = goro_system(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+    if (control < 0)
+        return control;
+    struct ifreq request = {0};
+    memcpy(request.ifr_name, endpoint->zone, sizeof endpoint->zone);
+    int error = goro_system(ioctl(control, SIOCGIFINDEX, &request));
+    goro_close(control);
+    uint32_t index = (uint32_t)request.ifr_ifindex;
+    if (error && !goro_parse_decimal(&index, endpoint->zone, UINT32_MAX))
+        return error == -ENODEV ? -GO_EZONE : error;
+    goro_address_set_zone(&endpoint->ip, index);
+    return 0;
+}
 
-struct lookup {
-    struct goro_endpoint endpoint;
-    struct addrinfo hints;
-    go_chan(struct answer) answers;
-};
+static bool serves(struct goro_network network, const go_addr *address) {
+    return network.family == AF_UNSPEC || network.family == goro_address_family(address);
+}
 
-static go_once slots_filled;
-static go_sema slots;
-
-static int translate(int error) {
-    switch (error) {
-    case 0:
+// For a host that is numeric or empty.
+static int fill_in_ip(struct goro_endpoint *endpoint, struct goro_network network) {
+    // "[::]" is every address of both versions, so it has a meaning for IPv4 too.
+    if (endpoint->ip.length == 0 || (network.family == AF_INET && goro_address_is_wildcard(&endpoint->ip))) {
+        endpoint->ip = goro_address_wildcard(network.family == AF_INET6 ? AF_INET6 : AF_INET, 0);
         return 0;
-    case EAI_NONAME:
-    case EAI_NODATA:
-        return -GO_ENOHOST;
-    case EAI_ADDRFAMILY:
-    case EAI_FAMILY:
+    }
+    if (!serves(network, &endpoint->ip))
         return -GO_EFAMILY;
-    case EAI_SERVICE:
-        return -GO_ESERVICE;
-    case EAI_MEMORY:
-        return -ENOMEM;
-    case EAI_SYSTEM:
-        return errno ? -errno : -GO_ELOOKUP;
-    default:
-        return -GO_ELOOKUP;
+    return *endpoint->zone ? fill_in_zone(endpoint) : 0;
+}
+
+static go_addr address_of(const struct addrinfo *info) {
+    go_addr address = {.length = info->ai_addrlen};
+    memcpy(&address.storage, info->ai_addr, address.length);
+    goro_address_unmap(&address);
+    return address;
+}
+
+// Keeps the order within each IP version, and alternates the two, so that a version that is broken costs a
+// dial one delay.
+static void alternate(go_addr *all, size_t count) {
+    for (size_t place = 1; place < count; place++) {
+        size_t other = place;
+        while (other < count && goro_address_family(&all[other]) == goro_address_family(&all[place - 1]))
+            other++;
+        if (other == count)
+            return;
+        go_addr moved = all[other];
+        memmove(&all[place + 1], &all[place], (other - place) * sizeof *all);
+        all[place] = moved;
     }
 }
 
-static void run_lookup(void *argument) {
-    struct lookup *lookup = argument;
-    const struct goro_endpoint *endpoint = &lookup->endpoint;
-    struct answer answer = {0};
-    go_blocking_begin();
-    answer.error = translate(getaddrinfo(endpoint->host, *endpoint->service ? endpoint->service : NULL,
-                                         &lookup->hints, &answer.found));
-    go_blocking_end();
-    go_chan(struct answer) answers = lookup->answers;
-    free(lookup);
-    go_sema_release(&slots, 1);
-    go_send(answers, answer);
-    go_chan_release(answers);
-}
-
-static void drop_answer(void *element) {
-    struct answer *answer = element;
-    if (answer->error == 0)
-        freeaddrinfo(answer->found);
-}
-
-static int look_up(struct answer *answer, go_ctx *ctx, struct goro_network network,
-                   const struct goro_endpoint *endpoint) {
-    // The context may have its last release during the first wait.
-    struct goro_channel *done = goro_context_done(ctx);
-    goro_done_retain(done);
-    go_defer(goro_done_release, done);
-    go_once_do(&slots_filled, go_sema_release, &slots, CONCURRENT_LOOKUPS);
-    // Made first, so that a panic for lack of memory holds no slot.
-    go_chan(struct answer) answers = go_chan_make_with(struct answer, 1, drop_answer);
-    go_defer(go_chan_release, answers);
-    int error = go_sema_acquire_ctx(&slots, ctx, 1);
-    if (error)
-        return error;
-    struct lookup *lookup = goro_malloc(sizeof *lookup);
-    error = -ENOMEM;
-    if (lookup) {
-        *lookup = (struct lookup){
-            *endpoint, {.ai_family = network.family, .ai_socktype = network.type}, go_chan_retain(answers)};
-        error =
-            go_spawn(run_lookup, lookup, &(go_options){.name = "lookup", .stack_size = LOOKUP_STACK_SIZE});
-        if (error)
-            go_chan_release(answers);
-    }
-    if (error) {
-        free(lookup);
-        go_sema_release(&slots, 1);
-    } else if (go_select(go_on_recv(answers, answer), go_case_recv(done, NULL, NULL)) == 1) {
-        error = goro_done_error(done);
-    }
-    return error ? error : answer->error;
-}
-
-static const struct addrinfo *next_where(const struct addrinfo *info, int family, bool same) {
-    while (info && (info->ai_family == family) != same)
-        info = info->ai_next;
-    return info;
-}
-
-// Keeps the resolver's order within each IP version, and alternates the two, so that a version that is broken
-// costs a dial one delay.
-static int collect(struct goro_addresses *out, const struct addrinfo *found,
-                   const struct goro_endpoint *endpoint) {
+static int collect(struct goro_addresses *out, const struct addrinfo *found, struct goro_network network,
+                   uint16_t port) {
     size_t count = 0;
     for (const struct addrinfo *info = found; info; info = info->ai_next)
         count++;
-    if (count == 0)
-        return -GO_ENOHOST;
-    if (!(out->all = goro_malloc(count * sizeof *out->all)))
+    go_addr *all = goro_malloc(count * sizeof *all);
+    if (!all)
         return -ENOMEM;
-    const struct addrinfo *next[2] = {found, next_where(found, found->ai_family, false)};
-    for (out->count = 0; out->count < count; out->count++) {
-        size_t group = next[out->count % 2] ? out->count % 2 : 1 - out->count % 2;
-        go_addr *address = &out->all[out->count];
-        *address = (go_addr){.length = next[group]->ai_addrlen};
-        memcpy(&address->storage, next[group]->ai_addr, address->length);
-        if (!*endpoint->service)
-            goro_address_set_port(address, endpoint->port);
-        next[group] = next_where(next[group]->ai_next, found->ai_family, group == 0);
+    count = 0;
+    for (const struct addrinfo *info = found; info; info = info->ai_next) {
+        all[count] = address_of(info);
+        goro_address_set_port(&all[count], port);
+        count += serves(network, &all[count]);
     }
+    if (count == 0) {
+        free(all);
+        return -GO_EFAMILY;
+    }
+    alternate(all, count);
+    out->all = all;
+    out->count = count;
     return 0;
 }
 
@@ -146,19 +114,23 @@ int goro_resolve(struct goro_addresses *out, go_ctx *ctx, struct goro_network ne
 
     struct goro_endpoint endpoint;
     int error = goro_parse_endpoint(&endpoint, text);
-    if (error)
+    if (error || (!*endpoint.name && (error = fill_in_ip(&endpoint, network))))
         return error;
-    if (!*endpoint.host)
-        snprintf(endpoint.host, sizeof endpoint.host, "%s", network.family == AF_INET6 ? "::" : "0.0.0.0");
-    if (!*endpoint.service && goro_parse_ip(&out->one, endpoint.host, endpoint.port))
-        return network.family == AF_UNSPEC || network.family == goro_address_family(&out->one) ? 0
-                                                                                               : -GO_EFAMILY;
+    fill_in_known_service(&endpoint, network.type);
 
-    struct answer answer;
-    if ((error = look_up(&answer, ctx, network, &endpoint)))
-        return error;
-    error = collect(out, answer.found, &endpoint);
-    freeaddrinfo(answer.found);
+    if (*endpoint.name || *endpoint.service) {
+        struct addrinfo *found;
+        if ((error = goro_look_up(&found, ctx, network, &endpoint)))
+            return error;
+        go_addr first = address_of(found);
+        if (*endpoint.service)
+            endpoint.port = goro_address_port(&first);
+        if (*endpoint.name)
+            error = collect(out, found, network, endpoint.port);
+        freeaddrinfo(found);
+    }
+    out->one = endpoint.ip;
+    goro_address_set_port(&out->one, endpoint.port);
     return error;
 }
 

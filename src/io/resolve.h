@@ -1,7 +1,7 @@
 // From the text of a network and an address to socket addresses.
 #pragma once
 
-#include "io/address.h"
+#include "io/parse.h"
 
 struct goro_addresses {
     size_t count; // At least 1.

@@ -39,12 +39,46 @@ int goro_socket_open(go_fd **out, int family, int type) {
     return goro_socket_wrap(out, number, type == SOCK_STREAM ? GORO_FD_TCP : GORO_FD_MESSAGES);
 }
 
+static int name_missing_zone(int error, const go_addr *address) {
+    return error == -EINVAL && goro_address_lacks_zone(address) ? -GO_EZONE : error;
+}
+
+int goro_socket_bind(int number, const go_addr *address) {
+    return name_missing_zone(goro_system(bind(number, goro_sockaddr(address), address->length)), address);
+}
+
+int goro_socket_connect(int number, const go_addr *address) {
+    int error = goro_system(connect(number, goro_sockaddr(address), address->length));
+    // With no local port free, UDP gives the first of these and TCP the second.
+    if (error == -EAGAIN && goro_address_family(address) != AF_UNIX)
+        return -EADDRNOTAVAIL;
+    return name_missing_zone(error, address);
+}
+
+static bool refuses_ipv4(int number) {
+    int only = 0;
+    goro_system(getsockopt(number, IPPROTO_IPV6, IPV6_V6ONLY, &only, &(socklen_t){sizeof only}));
+    return only;
+}
+
+go_addr goro_socket_destination(int number, const go_addr *to) {
+    // An IPv4 socket takes no mapped address, whereas one for both versions takes a plain IPv4 address.
+    go_addr address = *to;
+    if (address.length >= sizeof(struct sockaddr_in6))
+        goro_address_unmap(&address);
+    // ":port" resolves to IPv4's wildcard, but means this machine in either version.
+    if (goro_address_family(&address) == AF_INET && goro_address_is_wildcard(&address) &&
+        refuses_ipv4(number))
+        return goro_address_wildcard(AF_INET6, goro_address_port(&address));
+    return address;
+}
+
 void goro_socket_set_peer(go_fd *fd, const go_addr *peer) {
     if (goro_address_family(peer) == AF_INET || goro_address_family(peer) == AF_INET6)
         memcpy(&fd->peer, &peer->storage, peer->length);
 }
 
-static int ask_name(go_fd *fd, bool remote, go_addr *out) {
+int goro_socket_name(go_fd *fd, bool remote, go_addr *out) {
     int error = goro_fd_begin_use(fd);
     if (error)
         return error;
@@ -56,10 +90,6 @@ static int ask_name(go_fd *fd, bool remote, go_addr *out) {
     return error;
 }
 
-int goro_socket_name(go_fd *fd, go_addr *out) {
-    return ask_name(fd, false, out);
-}
-
 static int format_name(go_fd *fd, bool remote, char *buffer, size_t size) {
     if (size > 0)
         buffer[0] = '\0';
@@ -68,7 +98,7 @@ static int format_name(go_fd *fd, bool remote, char *buffer, size_t size) {
     if (remote && fd && fd->peer.any.sa_family != AF_UNSPEC)
         memcpy(&address.storage, &fd->peer, sizeof fd->peer);
     else
-        error = ask_name(fd, remote, &address);
+        error = goro_socket_name(fd, remote, &address);
     return error ? error : go_addr_format(&address, buffer, size);
 }
 

@@ -15,8 +15,16 @@ void goro_socket_set(int number, int level, int name, int value);
 // Wraps a non-blocking socket, or closes it on failure.
 int goro_socket_wrap(go_fd **out, int number, enum goro_fd_kind kind);
 
+// bind(2) and connect(2), with errors that name their cause. From connect, -EAGAIN is a Unix listener's full
+// backlog.
+int goro_socket_bind(int number, const go_addr *address);
+int goro_socket_connect(int number, const go_addr *address);
+
+// `to` in the form in which the socket can send to it.
+go_addr goro_socket_destination(int number, const go_addr *to);
+
 // Remembers the peer if it is an IP address.
 void goro_socket_set_peer(go_fd *fd, const go_addr *peer);
 
-// The socket's own address.
-int goro_socket_name(go_fd *fd, go_addr *out);
+// The kernel's word on the socket's own address, or on its peer's.
+int goro_socket_name(go_fd *fd, bool remote, go_addr *out);

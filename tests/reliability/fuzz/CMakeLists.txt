@@ -21,6 +21,6 @@ function(goro_add_fuzzer name)
     set_tests_properties(fuzz.${name} PROPERTIES TIMEOUT 120)
 endfunction()
 
-goro_add_fuzzer(address SOURCES io/address.c base/errno.c)
+goro_add_fuzzer(address SOURCES io/parse.c io/address.c base/errno.c)
 goro_add_fuzzer(settings SOURCES core/settings.c os/cpu.c base/print.c)
 goro_add_fuzzer(cgroup SOURCES os/cpu.c OPTIONS -Wl,--wrap=fopen)

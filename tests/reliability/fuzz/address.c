@@ -1,8 +1,11 @@
-// Whatever is accepted prints as text that parses to the same address, and fits GO_ADDR_MAX.
-#include "io/address.h"
+// Whatever is accepted prints as text that parses to the same address, and fits GO_ADDR_MAX. No host
+// that libc would read as a number passes for a name.
 #include "fuzz.h"
+#include "io/parse.h"
 
 #include <goro.h>
+
+#include <arpa/inet.h>
 
 static bool parse_literal(go_addr *address, const char *text) {
     struct goro_endpoint endpoint;
@@ -10,9 +13,13 @@ static bool parse_literal(go_addr *address, const char *text) {
     assert(error <= 0);
     if (error)
         return false;
-    assert(memchr(endpoint.host, 0, sizeof endpoint.host) && strstr(text, endpoint.host));
+    assert(memchr(endpoint.name, 0, sizeof endpoint.name) && strstr(text, endpoint.name));
+    assert(!inet_aton(endpoint.name, &(struct in_addr){0}));
+    assert(memchr(endpoint.zone, 0, sizeof endpoint.zone) && strstr(text, endpoint.zone));
     assert(memchr(endpoint.service, 0, sizeof endpoint.service));
-    return goro_parse_ip(address, endpoint.host, endpoint.port);
+    *address = endpoint.ip;
+    goro_address_set_port(address, endpoint.port);
+    return address->length > 0;
 }
 
 static void print(const go_addr *address, char text[GO_ADDR_MAX]) {
@@ -31,7 +38,7 @@ static void check(const char *text) {
     if (parse_literal(&address, text)) {
         print(&address, printed);
         assert(parse_literal(&again, printed));
-        assert(again.length == address.length && memcmp(&again.storage, &address.storage, again.length) == 0);
+        assert(goro_address_equal(&again, &address));
     }
     if (goro_parse_path(&address, text) == 0) {
         print(&address, printed);
