@@ -108,7 +108,8 @@ GO_API int go_accept_ctx(go_fd **out, go_fd *listener, go_ctx *ctx);
 /**
  * Connects. An empty host is this machine. It tries each address of a name, starting the next when one fails
  * or has taken 300 ms. If all fail it gives the first error, except that a shortage on this machine comes
- * before any other, and a missing route or IP version after. `ctx` bounds the dial, not the connection.
+ * before any other, and a missing route or IP version after. At a Unix listener whose backlog is full it
+ * waits for room. `ctx` bounds the dial, not the connection.
  */
 GO_API int go_dial(go_fd **out, go_ctx *ctx, const char *network, const char *address);
 

@@ -1,6 +1,7 @@
 // A dial races the addresses of a name, as RFC 8305 describes: the next one starts when an attempt fails or
 // after a delay, the earlier ones go on, and the first to connect wins. One select waits for them all.
 #include "context/context.h"
+#include "io/backlog.h"
 #include "io/errors.h"
 #include "io/resolve.h"
 #include "io/socket.h"
@@ -149,6 +150,15 @@ static int dial_ip(go_fd **out, struct goro_channel *done, struct goro_network n
     return connect_to_any(out, done, all, addresses->count, network.type);
 }
 
+static int dial_unix(go_fd **out, struct goro_channel *done, const go_addr *address, int type) {
+    struct goro_backlog_wait wait = {.address = address, .type = type, .done = done};
+    int error = goro_backlog_await_earlier(&wait);
+    while (!error && (error = connect_to_any(out, done, address, 1, type)) == -EAGAIN)
+        error = goro_backlog_await_room(&wait);
+    goro_backlog_leave(&wait);
+    return error;
+}
+
 static int dial(go_fd **out, go_ctx *ctx, struct goro_network network, const char *address) {
     if (address && !*address) // Only a listener can leave the choice to the kernel.
         return network.family == AF_UNIX ? -GO_EADDRESS : -GO_ENOPORT;
@@ -158,7 +168,7 @@ static int dial(go_fd **out, go_ctx *ctx, struct goro_network network, const cha
     struct goro_addresses addresses;
     int error = goro_resolve(&addresses, ctx, network, address);
     if (!error) {
-        error = network.family == AF_UNIX ? connect_to_any(out, done, addresses.all, 1, network.type)
+        error = network.family == AF_UNIX ? dial_unix(out, done, addresses.all, network.type)
                                           : dial_ip(out, done, network, &addresses);
         goro_addresses_free(&addresses);
     }

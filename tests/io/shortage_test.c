@@ -73,3 +73,95 @@ TEST(a_dial_that_meets_itself_is_refused_and_leaves_the_port_free, PLAIN_THREAD 
     dial_gives(NULL, "tcp", "127.0.0.1:40000", -ECONNREFUSED);
     go_fd_release(listen_on("tcp", "127.0.0.1:40000").listener);
 }
+
+// Its backlog holds one connection, which is there.
+static struct server full_listener(const char *network) {
+    struct server server = listen_on(network, "");
+    assert_ok(listen(go_fd_raw(server.listener), 0));
+    dial_gives(NULL, network, server.address, 0);
+    return server;
+}
+
+static int count_entries(const char *path) {
+    DIR *directory = opendir(path);
+    int count = 0;
+    while (readdir(directory))
+        count++;
+    closedir(directory);
+    return count;
+}
+
+static void send_number(const char *network, const char *address, int number) {
+    go_fd *fd;
+    assert_ok(go_dial(&fd, NULL, network, address));
+    assert_int_equal(go_write(fd, &number, sizeof number), sizeof number);
+    go_fd_release(fd);
+}
+
+static void expect_number(go_fd *listener, int expected) {
+    go_fd *fd;
+    int number;
+    assert_ok(go_accept(&fd, listener));
+    assert_int_equal(go_read(fd, &number, sizeof number), sizeof number);
+    assert_int_equal(number, expected);
+    go_fd_release(fd);
+}
+
+TEST(dials_wait_in_order_for_room_in_a_unix_backlog) {
+    const char *networks[] = {"unix", "unixpacket"};
+    for (int n = 0; n < 2; n++) {
+        struct server server = full_listener(networks[n]);
+        go_waitgroup diallers = {0};
+        for (int i = 0; i < 10; i++) {
+            go_wg_go(&diallers, send_number, networks[n], (const char *)server.address, i);
+            await_waiting(GORO_WAIT_SELECT, i + 1);
+        }
+        accept_gives(server.listener, 0);
+        for (int i = 0; i < 10; i++)
+            expect_number(server.listener, i);
+        go_wg_wait(&diallers);
+        go_fd_release(server.listener);
+    }
+}
+
+TEST(many_waiting_dials_cost_what_one_does, NATIVE_ONLY) {
+    enum { DIALS = 500 };
+    struct server server = full_listener("unix");
+    go_waitgroup diallers = {0};
+    for (int i = 0; i < DIALS; i++)
+        go_wg_go(&diallers, dial_gives, NULL, "unix", (const char *)server.address, -ECONNREFUSED);
+    await_waiting(GORO_WAIT_SELECT, DIALS);
+    assert_in_range(count_entries("/proc/self/fd"), 1, DIALS / 5);
+    assert_in_range(count_entries("/proc/self/task"), 1, DIALS / 5);
+
+    int earlier = connects;
+    go_time start = go_now();
+    go_sleep(200 * GO_MS);
+    int tries = connects - earlier; // Some 35 as the pauses grow, and then one in 50 ms.
+    assert_in_range(tries, 0, 50 + (go_now() - start) / (50 * GO_MS));
+
+    struct server other = listen_on("unix", "");
+    dial_gives(NULL, "unix", other.address, 0);
+    release_pair((struct pair){server.listener, other.listener});
+    go_wg_wait(&diallers);
+}
+
+TEST(a_context_ends_the_wait_for_a_backlog_at_any_place_in_the_line) {
+    struct server server = full_listener("unix");
+    const char *address = server.address;
+    go_ctx *first = go_ctx_with_cancel(NULL);
+    go_waitgroup diallers = {0};
+    go_wg_go(&diallers, dial_gives, first, "unix", address, -ECANCELED);
+    await_waiting(GORO_WAIT_SELECT, 1);
+    go_wg_go(&diallers, send_number, "unix", address, 7);
+    await_waiting(GORO_WAIT_SELECT, 2);
+    go_ctx *brief = go_ctx_with_timeout(NULL, 5 * GO_MS);
+    dial_gives(brief, "unix", address, -ETIMEDOUT);
+    go_ctx_release(brief);
+    go_ctx_release(first);
+    assert_eventually(go_count() == 2);
+    accept_gives(server.listener, 0);
+    expect_number(server.listener, 7);
+    go_wg_wait(&diallers);
+    go_fd_release(server.listener);
+}

@@ -1,0 +1,94 @@
+#include "io/backlog.h"
+
+#include "base/list.h"
+#include "os/memory.h"
+
+#include <goro/sync.h>
+
+#include <stdlib.h>
+
+// It exists while it has members.
+struct goro_line {
+    struct goro_link link;
+    go_addr address;
+    int type; // Each type of socket has its own abstract names.
+    size_t members;
+    go_chan(bool) front; // Holds one element, put there by the member that is first.
+};
+
+// Guards the list and each line's count of members.
+static go_mutex mutex;
+static struct goro_list lines;
+
+static struct goro_line *find_line(const struct goro_backlog_wait *wait) {
+    for (struct goro_link *link = goro_list_first(&lines); link; link = goro_list_next(&lines, link)) {
+        struct goro_line *line = container_of(link, struct goro_line, link);
+        if (line->type == wait->type && goro_address_equal(&line->address, wait->address))
+            return line;
+    }
+    return NULL;
+}
+
+static struct goro_line *new_line(const struct goro_backlog_wait *wait, go_chan(bool) front) {
+    struct goro_line *line = goro_malloc(sizeof *line);
+    if (line) {
+        *line =
+            (struct goro_line){.address = *wait->address, .type = wait->type, .front = go_chan_retain(front)};
+        goro_list_append(&lines, &line->link);
+    }
+    return line;
+}
+
+// Joins the listener's line. If there is none it starts one with `front`, unless that is NULL.
+static void join(struct goro_backlog_wait *wait, go_chan(bool) front) {
+    go_mutex_lock(&mutex);
+    wait->line = find_line(wait);
+    if (!wait->line && front)
+        wait->line = new_line(wait, front);
+    if (wait->line)
+        wait->line->members++;
+    go_mutex_unlock(&mutex);
+}
+
+static int await_front(struct goro_backlog_wait *wait) {
+    if (go_select(go_on_send(wait->line->front, true), go_case_recv(wait->done, NULL, NULL)) == 1)
+        return goro_done_error(wait->done);
+    wait->first = true;
+    wait->first_since = go_now();
+    return 0;
+}
+
+int goro_backlog_await_earlier(struct goro_backlog_wait *wait) {
+    join(wait, NULL);
+    return wait->line ? await_front(wait) : 0;
+}
+
+int goro_backlog_await_room(struct goro_backlog_wait *wait) {
+    if (wait->first) {
+        go_time now = go_now();
+        go_select(go_on_deadline(now + goro_backlog_pause(now - wait->first_since)),
+                  go_case_recv(wait->done, NULL, NULL));
+        return goro_done_error(wait->done);
+    }
+    go_chan(bool) front = go_chan_make(bool, 1); // It panics when out of memory, so not under the mutex.
+    join(wait, front);
+    go_chan_release(front);
+    return wait->line ? await_front(wait) : -ENOMEM;
+}
+
+void goro_backlog_leave(struct goro_backlog_wait *wait) {
+    struct goro_line *line = wait->line;
+    if (!line)
+        return;
+    if (wait->first)
+        go_recv(line->front, NULL);
+    go_mutex_lock(&mutex);
+    bool last = --line->members == 0;
+    if (last)
+        goro_list_remove(&lines, &line->link);
+    go_mutex_unlock(&mutex);
+    if (last) {
+        go_chan_release(line->front);
+        free(line);
+    }
+}
