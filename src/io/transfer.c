@@ -1,5 +1,6 @@
 #include "io/transfer.h"
 
+#include "io/backlog.h"
 #include "io/operation.h"
 #include "io/socket.h"
 #include "io/system.h"
@@ -14,6 +15,8 @@ enum { LARGEST_TRANSFER = 1 << 30 };
 
 // An attempt's request to be repeated after a while. No errno has this value.
 enum { EWOULDPAUSE = 4096 };
+
+enum { SEND_FLAGS = MSG_DONTWAIT | MSG_NOSIGNAL };
 
 struct input {
     char *buffer;
@@ -178,17 +181,20 @@ static ssize_t write_plainly(void *argument) {
     return write(output->number, output->buffer, output->size);
 }
 
+static GORO_NOINLINE ssize_t send_to(int number, const struct output *output) {
+    go_addr to = goro_socket_destination(number, output->to);
+    ssize_t count =
+        goro_system(sendto(number, output->buffer, output->size, SEND_FLAGS, goro_sockaddr(&to), to.length));
+    // An unconnected Unix socket gets no edge when its receiver has room again, so it must retry.
+    return count == -EAGAIN && goro_address_family(&to) == AF_UNIX ? -EWOULDPAUSE : count;
+}
+
 static ssize_t attempt_write(struct goro_operation *operation, void *argument) {
     struct output output = *(struct output *)argument;
     go_fd *fd = operation->fd;
-    if (likely(goro_fd_is_socket(fd))) {
-        const go_addr *to = output.to;
-        ssize_t count =
-            goro_system(sendto(fd->number, output.buffer, output.size, MSG_DONTWAIT | MSG_NOSIGNAL,
-                               to ? (const struct sockaddr *)&to->storage : NULL, to ? to->length : 0));
-        // An unconnected Unix socket gets no edge when its receiver has room again, so it must retry.
-        return count == -EAGAIN && to && to->storage.ss_family == AF_UNIX ? -EWOULDPAUSE : count;
-    }
+    if (likely(goro_fd_is_socket(fd)))
+        return output.to ? send_to(fd->number, argument)
+                         : goro_system(send(fd->number, output.buffer, output.size, SEND_FLAGS));
     if (would_block(fd, POLLOUT))
         return -EAGAIN;
     if (fd->traits.blocking && fd->traits.kind == GORO_FD_PIPE) // POLLOUT promises no more room than this.
@@ -204,12 +210,14 @@ static ssize_t write_all(go_fd *fd, go_ctx *ctx, const char *buffer, size_t size
     if (unlikely(count))
         return count;
     size_t moved = 0;
-    for (;;) {
+    for (go_duration paused = 0;;) {
         count = goro_operation_perform(
             &operation, attempt_write,
             &(struct output){.buffer = moved ? buffer + moved : buffer, .size = size - moved, .to = to});
         if (unlikely(count == -EWOULDPAUSE)) {
-            goro_operation_pause(&operation, GO_MS);
+            go_duration pause = goro_backlog_pause(paused);
+            goro_operation_pause(&operation, pause);
+            paused += pause;
             continue;
         }
         if (unlikely(count == 0 && size > 0))

@@ -1,4 +1,6 @@
-#include "support.h"
+#include "network.h"
+
+#include <arpa/inet.h>
 
 static struct server listen_packet(const char *network, const char *address) {
     struct server server;
@@ -26,6 +28,44 @@ TEST(a_reply_goes_to_the_sender) {
     assert_int_equal(go_write_to(pair.near, "pong", 4, &from), 4);
     expect_text(pair.far, "pong");
     release_pair(pair);
+}
+
+static go_addr resolve(const char *text) {
+    go_addr address;
+    assert_ok(go_resolve(&address, NULL, "udp", text));
+    return address;
+}
+
+TEST(an_ipv4_sender_seen_as_ipv6_can_be_answered_from_either_kind_of_socket, RUN_ONCE) {
+    require_ipv6();
+    go_fd *both = adopt(socket(AF_INET6, SOCK_DGRAM, 0)); // As ":0" would be, but on loopback only.
+    struct sockaddr_in6 mapped = {.sin6_family = AF_INET6};
+    inet_pton(AF_INET6, "::ffff:127.0.0.1", &mapped.sin6_addr);
+    assert_ok(setsockopt(go_fd_raw(both), IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int)));
+    assert_ok(bind(go_fd_raw(both), (struct sockaddr *)&mapped, sizeof mapped));
+    char text[GO_ADDR_MAX];
+    assert_ok(go_local_addr(both, text, sizeof text));
+    struct server client = listen_packet("udp4", "127.0.0.1:0"), other = listen_packet("udp4", "127.0.0.1:0");
+    go_addr to = resolve(text), from, plain = resolve(client.address);
+    assert_int_equal(go_write_to(client.listener, "?", 1, &to), 1);
+    assert_int_equal(go_read_from(both, text, sizeof text, &from), 1);
+
+    go_fd *senders[] = {both, other.listener};
+    for (int i = 0; i < 4; i++) {
+        assert_int_equal(go_write_to(senders[i / 2], "!", 1, i % 2 ? &from : &plain), 1);
+        expect_text(client.listener, "!");
+    }
+    release_pair((struct pair){client.listener, other.listener});
+    go_fd_release(both);
+}
+
+TEST(an_empty_host_is_this_machine_to_an_ipv6_socket_too, RUN_ONCE) {
+    require_ipv6();
+    struct server server = listen_packet("udp6", "[::1]:0");
+    go_addr to = resolve(strrchr(server.address, ':'));
+    assert_int_equal(go_write_to(server.listener, "here", 4, &to), 4);
+    expect_text(server.listener, "here");
+    go_fd_release(server.listener);
 }
 
 TEST(datagrams_that_share_an_edge_are_all_seen_with_their_bounds) {

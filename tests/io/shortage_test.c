@@ -165,3 +165,28 @@ TEST(a_context_ends_the_wait_for_a_backlog_at_any_place_in_the_line) {
     go_wg_wait(&diallers);
     go_fd_release(server.listener);
 }
+
+static atomic_int sends;
+
+ssize_t sendto(int number, const void *buffer, size_t size, int flags, const struct sockaddr *to,
+               socklen_t length) {
+    sends++;
+    return syscall(SYS_sendto, number, buffer, size, flags, to, length);
+}
+
+TEST(a_sender_to_a_full_unix_queue_tries_ever_less_often, RUN_ONCE) {
+    struct pair pair;
+    char text[GO_ADDR_MAX];
+    go_addr to;
+    assert_ok(go_listen_packet(&pair.near, "unixgram", ""));
+    assert_ok(go_listen_packet(&pair.far, "unixgram", ""));
+    assert_ok(go_local_addr(pair.far, text, sizeof text));
+    assert_ok(go_resolve(&to, NULL, "unixgram", text));
+    while (sendto(go_fd_raw(pair.near), "x", 1, 0, (struct sockaddr *)&to.storage, to.length) == 1)
+        continue;
+    sends = 0;
+    go_set_deadline(pair.near, go_now() + 200 * GO_MS);
+    assert_int_equal(go_write_to(pair.near, "x", 1, &to), -ETIMEDOUT);
+    assert_in_range(sends, 0, 40);
+    release_pair(pair);
+}
