@@ -1,17 +1,16 @@
+#include "io/errors.h"
 #include "io/operation.h"
 #include "io/socket.h"
 #include "io/system.h"
 
 #define SHORTAGE_PAUSE (10 * GO_MS)
 
-static bool is_shortage(ssize_t result) {
-    return result == -EMFILE || result == -ENFILE || result == -ENOBUFS || result == -ENOMEM;
-}
-
 // Linux passes on the failure of a connection that was never accepted.
-static bool concerns_connection(ssize_t result) {
+static bool concerns_connection(const go_fd *listener, ssize_t result) {
+    if (result == -EOPNOTSUPP) // From a datagram socket, it means that no accept will ever work.
+        return listener->traits.kind == GORO_FD_TCP;
     return result == -ECONNABORTED || result == -EPROTO || result == -ENETDOWN || result == -ENETUNREACH ||
-           result == -EHOSTDOWN || result == -EHOSTUNREACH || result == -ENONET;
+           result == -EHOSTDOWN || result == -EHOSTUNREACH || result == -ENONET || result == -ENOPROTOOPT;
 }
 
 static ssize_t attempt_accept(struct goro_operation *operation, void *argument) {
@@ -26,7 +25,7 @@ static ssize_t attempt_accept(struct goro_operation *operation, void *argument) 
                                      SOCK_NONBLOCK | SOCK_CLOEXEC));
     // The kernel allocates a descriptor before it looks for a connection, so it reports a shortage even when
     // none is pending. The call should then go on waiting.
-    return is_shortage(number) && goro_ready_now(listener->number, POLLIN) == 0 ? -EAGAIN : number;
+    return goro_is_shortage(number) && goro_ready_now(listener->number, POLLIN) == 0 ? -EAGAIN : number;
 }
 
 int go_accept_ctx(go_fd **out, go_fd *listener, go_ctx *ctx) {
@@ -38,8 +37,8 @@ int go_accept_ctx(go_fd **out, go_fd *listener, go_ctx *ctx) {
     go_addr peer;
     do
         number = goro_operation_perform(&operation, attempt_accept, &peer);
-    while (concerns_connection(number));
-    if (is_shortage(number)) {
+    while (concerns_connection(listener, number));
+    if (goro_is_shortage(number)) {
         goro_operation_pause(&operation, SHORTAGE_PAUSE);
         number = goro_operation_perform(&operation, attempt_accept, &peer);
     }

@@ -1,4 +1,5 @@
-// Running out of descriptors, local ports and room in a Unix backlog.
+// Conditions that pass: a lack of descriptors, of local ports or of room at a Unix socket, and a connection
+// that fails before it is accepted.
 #include "network.h"
 
 #include <dirent.h>
@@ -189,4 +190,28 @@ TEST(a_sender_to_a_full_unix_queue_tries_ever_less_often, RUN_ONCE) {
     assert_int_equal(go_write_to(pair.near, "x", 1, &to), -ETIMEDOUT);
     assert_in_range(sends, 0, 40);
     release_pair(pair);
+}
+
+static atomic_int next_accept_error;
+
+int accept4(int number, struct sockaddr *peer, socklen_t *length, int flags) {
+    int error = atomic_exchange(&next_accept_error, 0);
+    if (!error)
+        return (int)syscall(SYS_accept4, number, peer, length, flags);
+    errno = error;
+    return -1;
+}
+
+TEST(accept_passes_over_the_errors_of_a_pending_connection, RUN_ONCE) {
+    const int errors[] = {ECONNABORTED, ENETDOWN,     EPROTO,     ENOPROTOOPT, EHOSTDOWN,
+                          ENONET,       EHOSTUNREACH, EOPNOTSUPP, ENETUNREACH, EINTR};
+    struct server server = listen_on("tcp", "127.0.0.1:0");
+    for (size_t i = 0; i < sizeof errors / sizeof *errors; i++) {
+        next_accept_error = errors[i];
+        release_pair(connect_to(&server, "tcp"));
+    }
+    go_fd *datagrams;
+    assert_ok(go_listen_packet(&datagrams, "udp", "127.0.0.1:0"));
+    accept_gives(datagrams, -EOPNOTSUPP);
+    release_pair((struct pair){server.listener, datagrams});
 }
