@@ -26,11 +26,11 @@ void goro_machine_change(struct goro_machine *m, enum goro_machine_state to) {
     m->state = (uint8_t)to;
 }
 
-bool goro_machine_wait(struct goro_machine *m, int64_t deadline, struct pollfd *polled, size_t count) {
+bool goro_machine_wait(struct goro_machine *m, int64_t deadline, int queue) {
     if (likely(!load_relaxed(&goro_scheduler.lacks_helpers)))
-        return goro_bell_poll(&m->bell, deadline, polled, count);
+        return goro_bell_wait_on_queue(&m->bell, deadline, queue);
     bool rung =
-        goro_bell_poll(&m->bell, goro_min(deadline, goro_clock() + GORO_RETRY_INTERVAL), polled, count);
+        goro_bell_wait_on_queue(&m->bell, goro_min(deadline, goro_clock() + GORO_RETRY_INTERVAL), queue);
     goro_stand_in_for_helpers();
     return rung;
 }

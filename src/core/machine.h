@@ -147,6 +147,6 @@ GORO_INLINE void goro_leave(struct goro_machine *m) {
     store_release(&m->in_runtime, false); // Pairs with the load in goro_processor_take.
 }
 
-// Waits on the M's bell, as goro_bell_poll does. While the runtime lacks its helper threads it wakes now and
-// then to stand in for them, and tries again to start them.
-bool goro_machine_wait(struct goro_machine *m, int64_t deadline, struct pollfd *polled, size_t count);
+// Waits on the M's bell, as goro_bell_wait_on_queue does. While the runtime lacks its helper threads it wakes
+// now and then to stand in for them, and tries again to start them.
+bool goro_machine_wait(struct goro_machine *m, int64_t deadline, int queue);

@@ -101,6 +101,7 @@ struct goro_timers {
 // src/events: a P's poller; see events/poller.h. Ready when zeroed.
 struct goro_poller {
     _Atomic(int) descriptor_plus_one;
+    _Atomic(bool) slept_on; // By the P's thread; see events/poller.c.
     _Atomic(long) waiters;
 };
 
@@ -179,8 +180,7 @@ GORO_INLINE struct goro_processor *goro_processor_of(struct goro_link *link) {
     return link ? container_of(link, struct goro_processor, link) : NULL;
 }
 
-// A descriptor that is readable while `poller` has events, or -1 if it has never been used. Only the holder
-// of a P opens its poller. A thread with no P uses goro_outside's, and calls goro_monitor_wake on opening it.
+// A descriptor that is readable while `poller` has events, or -1 if it has never been used.
 GORO_INLINE int goro_poller_descriptor(struct goro_poller *poller) {
     return load_acquire(&poller->descriptor_plus_one) - 1;
 }

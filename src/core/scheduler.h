@@ -47,8 +47,7 @@ extern GORO_HIDDEN _Atomic(bool) goro_running;
 // Reads the settings and turns the hooks on, once. Call it outside the runtime.
 void goro_initialize(void);
 
-// Not a real P: it holds the timers, descriptors and counters of threads that have none. The monitor serves
-// it.
+// Not a real P: it holds the timers and counters of threads that have none. The monitor serves it.
 extern GORO_HIDDEN struct goro_processor goro_outside;
 
 GORO_INLINE struct goro_processor *goro_processor_or_outside(struct goro_machine *m) {

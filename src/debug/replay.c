@@ -183,7 +183,7 @@ static bool any_detached(void) {
 }
 
 static bool awaits_descriptor(void) {
-    return goro_poller_has_waiters(&only->poller) || goro_poller_has_waiters(&goro_outside.poller);
+    return goro_poller_has_waiters(&only->poller);
 }
 
 static bool only_timers_remain(void) {

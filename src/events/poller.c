@@ -1,23 +1,48 @@
+// A P's thread that sleeps on the poller is rung through it (os/bell.h), and the kernel lets it sleep on if
+// the event has gone by the time that it looks. So others leave the poller alone while `slept_on` is set.
+// One who looked just before it was set may still take the ring. It then sees the flag, which was set before
+// the ring could be sent, and puts the ring back.
 #include "events/poller.h"
 
 #include "core/scheduler.h"
 #include "events/poll_record.h"
 
-static int open_poller(struct goro_poller *poller) {
+static struct goro_spin opening; // Held to open or close pollers. A poll record's lock comes before it.
+
+// Whoever watches over `p` may have gone to sleep while it had no poller.
+static void announce_poller(struct goro_processor *p) {
+    goro_scheduler_lock(); // A thread reads the descriptor after it has made its P idle, under this lock.
+    if (load_relaxed(&p->state) == GORO_PROCESSOR_IDLE && p->machine)
+        goro_scheduler_ring(&p->machine->bell);
+    goro_scheduler_unlock();
+    goro_monitor_wake();
+}
+
+static int open_queue(struct goro_poller *poller) {
     int queue = goro_epoll_open();
     if (queue < 0)
         return queue;
-    // Threads with no P race for goro_outside's. Pairs with the load in goro_poller_descriptor.
-    if (!atomic_compare_exchange_strong(&poller->descriptor_plus_one, &(int){0}, queue + 1))
+    int error = goro_bells_connect(queue);
+    if (error)
         goro_epoll_close(queue);
-    else if (poller == &goro_outside.poller)
-        goro_monitor_wake();
-    return 0;
+    else
+        store_release(&poller->descriptor_plus_one, queue + 1); // Pairs with goro_poller_descriptor.
+    return error;
+}
+
+static int open_poller(struct goro_machine *m, struct goro_processor *p) {
+    goro_spin_lock(&opening, GORO_RANK_OBJECT);
+    int error = goro_poller_descriptor(&p->poller) >= 0 ? 0 : open_queue(&p->poller);
+    goro_spin_unlock(&opening);
+    if (!error && p != m->processor)
+        announce_poller(p);
+    return error;
 }
 
 int goro_poller_choose(struct goro_machine *m, struct goro_poller **chosen) {
-    *chosen = &goro_processor_or_outside(m)->poller;
-    int error = goro_poller_descriptor(*chosen) >= 0 ? 0 : open_poller(*chosen);
+    struct goro_processor *own = m->processor ? m->processor : &goro_processors[0];
+    *chosen = &own->poller;
+    int error = goro_poller_descriptor(*chosen) >= 0 ? 0 : open_poller(m, own);
     if (likely(!error))
         return 0;
     GORO_EACH_PROCESSOR(p) {
@@ -30,21 +55,30 @@ int goro_poller_choose(struct goro_machine *m, struct goro_poller **chosen) {
 
 void goro_poller_run(struct goro_machine *m, struct goro_poller *poller) {
     int queue = goro_poller_descriptor(poller);
-    if (queue < 0)
+    if (queue < 0 || load_relaxed(&poller->slept_on))
         return;
     struct goro_edge events[GORO_EVENT_BATCH];
+    goro_racy_point();
     int count = goro_epoll_take(queue, events);
     goro_racy_point();
-    for (int i = 0; i < count; i++)
-        goro_poll_record_notify(m, events[i].data, events[i].events);
+    for (int i = 0; i < count; i++) {
+        if (events[i].data)
+            goro_poll_record_notify(m, events[i].data, events[i].events);
+        else if (atomic_load(&poller->slept_on)) // Pairs with the store in goro_processor_sleep.
+            goro_bell_ring_queue(queue);
+    }
 }
 
-void goro_poller_close(struct goro_poller *poller) {
-    int queue = atomic_exchange(&poller->descriptor_plus_one, 0) - 1;
-    if (queue >= 0)
-        goro_epoll_close(queue);
-    // Poll records may exist though no poller was ever opened. Every shutdown passes goro_outside's here, so
-    // that call frees them.
-    if (queue >= 0 || poller == &goro_outside.poller)
-        goro_poll_records_detach(poller);
+void goro_pollers_close(void) {
+    goro_spin_lock(&opening, GORO_RANK_OBJECT);
+    goro_bells_disconnect();
+    GORO_EACH_PROCESSOR(p) {
+        int queue = atomic_exchange(&p->poller.descriptor_plus_one, 0) - 1;
+        if (queue >= 0)
+            goro_epoll_close(queue);
+        // Poll records may exist though no poller was ever opened, so the last call is made in any case.
+        if (queue >= 0 || p == &goro_outside)
+            goro_poll_records_detach(&p->poller);
+    }
+    goro_spin_unlock(&opening);
 }

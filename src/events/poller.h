@@ -1,7 +1,7 @@
 // Waiting for descriptors, as the scheduler sees it. Each P has a poller of its own (struct goro_poller), so
 // Ps meet on no lock. A P polls it between rounds, and sleeps on its descriptor when idle. Thieves and the
-// monitor poll for a P that is in a long turn, and the monitor for those that have no thread, goro_outside
-// among them.
+// monitor poll for a P that is in a long turn, and the monitor for those that have no thread. Threads with no
+// P use the first P's poller.
 #pragma once
 
 #include "core/processor.h"
@@ -25,7 +25,7 @@ GORO_INLINE void goro_poller_remove_waiter(struct goro_poller *poller) {
     atomic_fetch_sub_explicit(&poller->waiters, 1, memory_order_relaxed);
 }
 
-// The poller for a new registration: the caller's own, opened if need be; or, out of descriptors, any that is
+// The poller for a new registration: the caller's, opened if need be; or, out of descriptors, any that is
 // open. 0 or a negative error. Called inside a running runtime.
 int goro_poller_choose(struct goro_machine *m, struct goro_poller **chosen);
 
@@ -34,4 +34,4 @@ int goro_poller_choose(struct goro_machine *m, struct goro_poller **chosen);
 void goro_poller_run(struct goro_machine *m, struct goro_poller *poller);
 
 // At shutdown, when the runtime's threads have ended.
-void goro_poller_close(struct goro_poller *poller);
+void goro_pollers_close(void);

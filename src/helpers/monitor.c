@@ -182,7 +182,7 @@ void goro_serve_events_of(struct goro_machine *m, struct goro_processor *p) {
 static void serve(struct survey *survey, struct goro_processor *p) {
     goro_serve_events_of(survey->monitor, p);
     int descriptor = goro_poller_descriptor(&p->poller);
-    if (descriptor >= 0)
+    if (descriptor >= 0 && !load_relaxed(&p->poller.slept_on))
         survey->polled[survey->polled_count++] = (struct pollfd){.fd = descriptor, .events = POLLIN};
     look_again_by(survey, goro_real_time(load_relaxed(&p->timers.earliest)));
 }
@@ -285,5 +285,4 @@ void goro_monitor_run(struct goro_machine *m) {
             set_dormant(false);
     }
     store_relaxed(&stop, false);
-    goro_bell_close(&goro_bells.monitor);
 }

@@ -1,3 +1,9 @@
+// A sleeper says in the bell's state what it sleeps on, and so how it must be woken.
+//
+// One eventfd serves all who sleep on descriptors. The caller of goro_bell_poll waits for it to be readable,
+// and is woken by a write. It is always writable, so any one queue can be made to report it without
+// disturbing the others.
+//
 // ThreadSanitizer takes libc's write and read of an eventfd for synchronisation, which would hide the
 // program's races. So the eventfd is used through syscall().
 #include "os/bell.h"
@@ -5,6 +11,7 @@
 #include "base/spin.h"
 #include "base/wheel.h"
 #include "os/clock.h"
+#include "os/epoll.h"
 #include "os/errors.h"
 #include "os/futex.h"
 
@@ -12,11 +19,33 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { QUIET, RUNG, IN_FUTEX, IN_POLL };
+enum { QUIET, RUNG, IN_FUTEX, IN_POLL, ON_QUEUE /* plus its descriptor */ };
 
-// Threads that are ringing a bell, and may yet write to its eventfd. goro_bell_close waits for them, or the
-// write could reach another file that has taken the number.
-static _Atomic(int) writers;
+static _Atomic(int) event = -1;
+
+// Threads that are ringing a bell, and may yet use a descriptor. goro_bells_disconnect waits for them, or
+// they could reach another file that has taken its number.
+static _Atomic(int) ringers;
+
+int goro_bells_connect(int queue) {
+    GORO_KEEP_ERRNO;
+    if (atomic_load(&event) < 0)
+        atomic_store(&event, (int)syscall(SYS_eventfd2, 0, EFD_CLOEXEC | EFD_NONBLOCK));
+    return atomic_load(&event) < 0 ? -errno : goro_epoll_add_silent(queue, atomic_load(&event));
+}
+
+void goro_bells_disconnect(void) {
+    GORO_KEEP_ERRNO;
+    for (unsigned step = 0; atomic_load(&ringers);)
+        goro_backoff(&step);
+    int descriptor = atomic_exchange(&event, -1);
+    if (descriptor >= 0)
+        syscall(SYS_close, descriptor);
+}
+
+void goro_bell_ring_queue(int queue) {
+    goro_epoll_report_once(queue, atomic_load(&event));
+}
 
 static bool ring_from(struct goro_bell *bell, uint32_t state) {
     if (!atomic_compare_exchange_strong(&bell->state, &(uint32_t){state}, RUNG))
@@ -26,19 +55,21 @@ static bool ring_from(struct goro_bell *bell, uint32_t state) {
     GORO_KEEP_ERRNO;
     if (state == IN_FUTEX)
         syscall(SYS_futex, &bell->state, GORO_FUTEX_WAKE | GORO_FUTEX_PRIVATE, 1);
+    else if (state == IN_POLL)
+        syscall(SYS_write, atomic_load(&event), &(eventfd_t){1}, sizeof(eventfd_t));
     else
-        syscall(SYS_write, bell->event_plus_one - 1, &(eventfd_t){1}, sizeof(eventfd_t));
+        goro_bell_ring_queue((int)(state - ON_QUEUE));
     return true;
 }
 
 void goro_bell_ring(struct goro_bell *bell) {
     for (bool rung = false; !rung;) {
         uint32_t state = load_relaxed(&bell->state);
-        if (state == IN_POLL)
-            atomic_fetch_add(&writers, 1);
+        if (state >= IN_POLL)
+            atomic_fetch_add(&ringers, 1);
         rung = ring_from(bell, state);
-        if (state == IN_POLL)
-            atomic_fetch_sub(&writers, 1);
+        if (state >= IN_POLL)
+            atomic_fetch_sub(&ringers, 1);
     }
 }
 
@@ -60,21 +91,28 @@ bool goro_bell_wait(struct goro_bell *bell, int64_t deadline) {
     return end_wait(bell);
 }
 
+static void poll_until(int64_t deadline, struct pollfd *polled, size_t count) {
+    GORO_KEEP_ERRNO;
+    struct timespec left = goro_timespec(deadline == GORO_NEVER ? 0 : goro_max(deadline - goro_clock(), 0));
+    if (ppoll(polled, count, deadline == GORO_NEVER ? NULL : &left, NULL) < 0 && errno != EINTR)
+        nanosleep(&(struct timespec){.tv_nsec = GORO_MILLISECOND}, NULL);
+}
+
+bool goro_bell_wait_on_queue(struct goro_bell *bell, int64_t deadline, int queue) {
+    if (queue == GORO_NO_QUEUE)
+        return goro_bell_wait(bell, deadline);
+    if (begin_wait(bell, ON_QUEUE + (uint32_t)queue))
+        poll_until(deadline, &(struct pollfd){.fd = queue, .events = POLLIN}, 1);
+    return end_wait(bell);
+}
+
 bool goro_bell_poll(struct goro_bell *bell, int64_t deadline, struct pollfd *polled, size_t count) {
     if (count == 0)
         return goro_bell_wait(bell, deadline);
-    GORO_KEEP_ERRNO;
-    if (!bell->event_plus_one)
-        bell->event_plus_one = (int)syscall(SYS_eventfd2, 0, EFD_CLOEXEC | EFD_NONBLOCK) + 1;
-    bool audible = bell->event_plus_one != 0;
-    if (!audible) // Out of descriptors: listen for the ring in short steps.
-        deadline = goro_min(deadline, goro_clock() + GORO_MILLISECOND);
-    if (begin_wait(bell, audible ? IN_POLL : QUIET)) {
-        polled[count] = (struct pollfd){.fd = bell->event_plus_one - 1, .events = POLLIN};
-        struct timespec left =
-            goro_timespec(deadline == GORO_NEVER ? 0 : goro_max(deadline - goro_clock(), 0));
-        if (ppoll(polled, count + audible, deadline == GORO_NEVER ? NULL : &left, NULL) < 0 && errno != EINTR)
-            nanosleep(&(struct timespec){.tv_nsec = GORO_MILLISECOND}, NULL);
+    if (begin_wait(bell, IN_POLL)) {
+        GORO_KEEP_ERRNO;
+        polled[count] = (struct pollfd){.fd = atomic_load(&event), .events = POLLIN};
+        poll_until(deadline, polled, count + 1);
         if (polled[count].revents)
             syscall(SYS_read, polled[count].fd, &(eventfd_t){0}, sizeof(eventfd_t));
     }
@@ -83,13 +121,4 @@ bool goro_bell_poll(struct goro_bell *bell, int64_t deadline, struct pollfd *pol
 
 bool goro_bell_is_rung(struct goro_bell *bell) {
     return load_relaxed(&bell->state) == RUNG;
-}
-
-void goro_bell_close(struct goro_bell *bell) {
-    GORO_KEEP_ERRNO;
-    for (unsigned step = 0; bell->event_plus_one && atomic_load(&writers);)
-        goro_backoff(&step);
-    if (bell->event_plus_one)
-        syscall(SYS_close, bell->event_plus_one - 1);
-    bell->event_plus_one = 0;
 }

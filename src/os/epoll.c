@@ -40,6 +40,14 @@ void goro_epoll_forget(int queue, int descriptor) {
     control(queue, EPOLL_CTL_DEL, descriptor, NULL);
 }
 
+int goro_epoll_add_silent(int queue, int descriptor) {
+    return control(queue, EPOLL_CTL_ADD, descriptor, &(struct epoll_event){0});
+}
+
+void goro_epoll_report_once(int queue, int descriptor) {
+    control(queue, EPOLL_CTL_MOD, descriptor, &(struct epoll_event){.events = EPOLLOUT | EPOLLONESHOT});
+}
+
 static unsigned translate(uint32_t events) {
     if (events & (EPOLLERR | EPOLLHUP))
         return GORO_READABLE | GORO_WRITABLE | GORO_IRREGULAR;

@@ -28,5 +28,11 @@ void goro_epoll_close(int queue);
 int goro_epoll_register(int queue, int descriptor, unsigned events, void *data, bool known);
 void goro_epoll_forget(int queue, int descriptor);
 
+// Adds `descriptor`, which must always be writable, but reports nothing of it. 0 or a negative error.
+int goro_epoll_add_silent(int queue, int descriptor);
+
+// Has the queue report such a descriptor now, with NULL for data. It needs no memory, and so cannot fail.
+void goro_epoll_report_once(int queue, int descriptor);
+
 // Takes up to GORO_EVENT_BATCH events, and returns their number.
 int goro_epoll_take(int queue, struct goro_edge *events);

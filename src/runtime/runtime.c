@@ -84,6 +84,8 @@ void goro_stand_in_for_helpers(void) {
         GORO_EACH_PROCESSOR(p) {
             if (!load_relaxed(&p->machine))
                 goro_serve_events_of(&stand_in, p);
+            else // Its thread may be blocked, and waiting for a plain thread that uses its poller.
+                goro_poller_run(&stand_in, &p->poller);
             goro_scheduler_lock();
             if (!load_relaxed(&p->machine) && load_relaxed(&p->state) != GORO_PROCESSOR_UNUSED)
                 goro_processor_do_without_thread(&stand_in, p);
@@ -168,9 +170,7 @@ static void stop(struct goro_machine *m) {
     store_relaxed(&scheduler->lacks_helpers, false);
     if (is_in_use() || has_machines(true))
         return;
-    GORO_EACH_PROCESSOR(p) {
-        goro_poller_close(&p->poller);
-    }
+    goro_pollers_close();
     goro_hook_stopped();
     goro_reclaim_all(m);
 }
@@ -180,7 +180,7 @@ static bool wait_for_goroutines(int64_t deadline) {
         int64_t now = goro_clock();
         if (now >= deadline)
             return false;
-        goro_machine_wait(goro_machine(), goro_min(now + pause, deadline), NULL, 0);
+        goro_machine_wait(goro_machine(), goro_min(now + pause, deadline), GORO_NO_QUEUE);
     }
     return true;
 }

@@ -30,7 +30,7 @@ static int park_plain_thread(struct goro_machine *m) {
             goro_pause(2);
         goro_record_spin(&m->spins, goro_bell_is_rung(&m->bell));
     }
-    while (!goro_machine_wait(m, GORO_NEVER, NULL, 0)) { // Its waker is the only one to ring.
+    while (!goro_machine_wait(m, GORO_NEVER, GORO_NO_QUEUE)) { // Its waker is the only one to ring.
     }
     m->ring_at_next_switch = false;
     atomic_fetch_sub(&goro_scheduler.parked_plain_threads, 1);
@@ -54,7 +54,7 @@ static int park_pinned(struct goro_machine *m) {
     while (!m->granted) {
         goro_unlock_to_sleep();
         goro_hook_unwind_if_asked(m, false);
-        goro_machine_wait(m, GORO_NEVER, NULL, 0);
+        goro_machine_wait(m, GORO_NEVER, GORO_NO_QUEUE);
         goro_scheduler_lock();
     }
     goro_machine_refresh(m);

@@ -48,7 +48,7 @@ bool goro_worker_await_processor(struct goro_machine *m) {
             break;
         goro_list_prepend(&scheduler->spare_machines, &m->link); // The most recent first, so the rest expire.
         goro_unlock_to_sleep();
-        goro_machine_wait(m, deadline, NULL, 0);
+        goro_machine_wait(m, deadline, GORO_NO_QUEUE);
         goro_scheduler_lock();
         if (!m->granted)
             goro_list_remove(&scheduler->spare_machines, &m->link);
@@ -133,7 +133,6 @@ void goro_workers_join_ended(void) {
             return;
         goro_thread_join(&m->thread);
         goro_suspect_deadlock();
-        goro_bell_close(&m->bell);
         goro_list_append(&free_machines, &m->link);
     }
 }

@@ -47,6 +47,7 @@ add_model(take_processor barrier_is_always_skipped any_message_skips_the_barrier
 add_model(idle monitor_is_no_backstop monitor_stays_dormant shared_adder_does_not_fence
     last_lookout_wakes_no_successor last_look_does_not_spin trade_drops_the_lookout
     threadless_processor_takes_no_last_look)
+add_model(poller_ring ring_is_not_put_back flag_is_set_late)
 add_model(claim claim_is_not_atomic timer_lets_go_before_claiming done_context_needs_no_claim
     resumes_before_the_switch)
 add_model(guard taker_only_fences id_is_read_once new_record_clears_the_flag)

@@ -10,6 +10,7 @@
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -110,7 +111,8 @@ __attribute__((no_sanitize("address"))) long __wrap_syscall(long number, ...) {
                  {SYS_accept4, "accept", EMFILE},
                  {PROCESS_MADVISE, "madvise", ENOMEM}};
     bool is_guard = number == PROCESS_MADVISE && (int)words[3] == GUARD_INSTALL;
-    for (size_t i = 0; i < sizeof calls / sizeof *calls; i++) {
+    bool cannot_fail = number == SYS_epoll_ctl && (int)words[1] != EPOLL_CTL_ADD; // Only adding needs room.
+    for (size_t i = 0; i < sizeof calls / sizeof *calls && !cannot_fail; i++) {
         if (calls[i].number == number && should_fail(is_guard ? "guard" : calls[i].name)) {
             errno = calls[i].error;
             return -1;
