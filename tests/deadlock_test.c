@@ -42,6 +42,15 @@ FATAL_TEST(a_deadlock_is_found_after_timers_blocking_calls_and_preemption, DEADL
     go_select();
 }
 
+FATAL_TEST(timers_that_nobody_reads_do_not_hide_a_deadlock, DEADLOCK, NATIVE_ONLY) {
+    go_timer *timers[] = {go_ticker_new(GO_US), go_ticker_new(GO_MS), go_ticker_new(GO_HOUR),
+                          go_timer_new(GO_HOUR)};
+    for (size_t i = 0; i < COUNT_OF(timers); i++)
+        go_select(go_on_recv(go_timer_chan(timers[i]), NULL), go_on_timeout(GO_MS));
+    go_recv(go_timer_chan(timers[1]), NULL);
+    go_select();
+}
+
 static void wait_pinned(go_waitgroup *started, go_waitgroup *gate) {
     go_lock_thread();
     go_wg_done(started);
@@ -104,6 +113,12 @@ TEST(waiting_for_a_blocking_call_or_a_plain_thread_is_no_deadlock) {
 
 TEST(waiting_for_a_timer_a_descriptor_or_a_signal_is_no_deadlock) {
     go_sleep(PAUSE_MS * GO_MS);
+
+    go_timer *ticker = go_ticker_new(PAUSE_MS * GO_MS);
+    go_recv(go_timer_chan(ticker), NULL);
+    go_select(go_on_recv(go_timer_chan(ticker), NULL));
+    go_recv_ctx(go_timer_chan(ticker), NULL, NULL);
+    go_timer_free(ticker);
 
     int timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
     timerfd_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = PAUSE_MS * GO_MS}, NULL);

@@ -385,3 +385,27 @@ TEST(a_case_copies_a_small_value_and_borrows_a_large_one) {
     assert_string_equal(received.text, "after");
     go_chan_release(pages);
 }
+
+enum { FACING_CASES = 200000, FACING_ROUNDS = 6 };
+
+static void select_repeatedly(go_case *cases) {
+    for (int i = 0; i < FACING_ROUNDS; i++)
+        assert_in_range(go_select_array(cases, FACING_CASES), 0, FACING_CASES - 1);
+}
+
+// The side that has been woken is still in every queue. A pass over the cases for each of those would take
+// this past its time limit many times over.
+TEST(two_large_selects_that_face_each_other_take_linear_time, NATIVE_ONLY) {
+    static go_case sends[FACING_CASES], receives[FACING_CASES];
+    for (int i = 0; i < FACING_CASES; i++) {
+        go_chan(int) channel = go_chan_make(int, 0);
+        sends[i] = go_on_send(channel, 1);
+        receives[i] = go_on_recv(channel, NULL);
+    }
+    go_waitgroup receiver = {0};
+    go_wg_go(&receiver, select_repeatedly, receives);
+    select_repeatedly(sends);
+    go_wg_wait(&receiver);
+    for (int i = 0; i < FACING_CASES; i++)
+        go_chan_release(sends[i].object);
+}

@@ -37,12 +37,17 @@ struct __attribute__((__may_alias__)) goro_rwmutex_view {
     uint32_t readers;
 };
 
+struct __attribute__((__may_alias__)) goro_object_view {
+    uint64_t skipped[2];
+    uint32_t stamp;
+};
+
 struct __attribute__((__may_alias__)) goro_channel_view {
     uint64_t owner, skipped;
+    uint32_t stamp;
+    int closed;
     void *first_receiver, *first_sender;
     size_t count, capacity, head;
-    uint32_t element_size;
-    int closed;
     char *buffer;
 };
 
@@ -71,6 +76,22 @@ GORO_INLINE struct goro_machine_view *goro_view_machine(void) {
 }
 
 #define GORO_LOAD(field) __atomic_load_n(&(field), __ATOMIC_RELAXED)
+
+// A handle has its object's generation in the 16 bits above the address, and in the 6 that alignment frees;
+// see src/memory/handle.h.
+enum { GORO_ADDRESS_BITS = 48, GORO_STAMP_GENERATION = (1 << 22) - 1, GORO_STAMP_SENDABLE = 1 << 22 };
+
+GORO_INLINE void *goro_handle_object(const void *handle) {
+    return (void *)((uintptr_t)handle & (((uintptr_t)1 << GORO_ADDRESS_BITS) - 64));
+}
+
+// `handle` is not NULL, and `kind` is a bit of the stamp.
+GORO_INLINE bool goro_handle_is_live(const void *handle, uint32_t kind) {
+    uintptr_t bits = (uintptr_t)handle;
+    uint32_t generation = (uint32_t)(bits >> GORO_ADDRESS_BITS | bits << (64 - GORO_ADDRESS_BITS));
+    uint32_t stamp = GORO_LOAD(((struct goro_object_view *)goro_handle_object(handle))->stamp);
+    return ((stamp ^ (generation | kind)) & (GORO_STAMP_GENERATION | kind)) == 0;
+}
 
 enum goro_lock_step {
     GORO_LOCK,
@@ -153,10 +174,21 @@ GORO_INLINE char *goro_pop_slot(struct goro_channel_view *channel, size_t size, 
     return channel->buffer + head * size;
 }
 
+// Enters the runtime and takes the lock of a live channel that has a buffer, if this P owns it. NULL if not.
+GORO_INLINE struct goro_machine_view *goro_view_lock_channel(void *handle) {
+    struct goro_channel_view *channel = (struct goro_channel_view *)goro_handle_object(handle);
+    struct goro_machine_view *machine = handle && channel->capacity ? goro_view_lock(&channel->owner) : NULL;
+    if (machine && __builtin_expect(!goro_handle_is_live(handle, GORO_STAMP_SENDABLE), 0)) {
+        goro_view_unlock(machine);
+        return NULL;
+    }
+    return machine;
+}
+
 // Sends into the buffer if this P owns the channel's lock, there is room, and nobody has to be woken.
 GORO_INLINE bool goro_send_privately(void *handle, const void *element, size_t size) {
-    struct goro_channel_view *channel = (struct goro_channel_view *)handle;
-    struct goro_machine_view *machine = channel && channel->capacity ? goro_view_lock(&channel->owner) : NULL;
+    struct goro_channel_view *channel = (struct goro_channel_view *)goro_handle_object(handle);
+    struct goro_machine_view *machine = goro_view_lock_channel(handle);
     if (!machine)
         return false;
     bool sends = channel->count < channel->capacity && !channel->first_receiver && !channel->closed;
@@ -167,8 +199,8 @@ GORO_INLINE bool goro_send_privately(void *handle, const void *element, size_t s
 }
 
 GORO_INLINE bool goro_recv_privately(void *handle, void *out, size_t size) {
-    struct goro_channel_view *channel = (struct goro_channel_view *)handle;
-    struct goro_machine_view *machine = channel && channel->capacity ? goro_view_lock(&channel->owner) : NULL;
+    struct goro_channel_view *channel = (struct goro_channel_view *)goro_handle_object(handle);
+    struct goro_machine_view *machine = goro_view_lock_channel(handle);
     if (!machine)
         return false;
     bool receives = channel->count && !channel->first_sender;

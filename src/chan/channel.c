@@ -3,7 +3,6 @@
 
 #include "chan/transfer.h"
 #include "goro.h"
-#include "memory/pool.h"
 #include "os/errors.h"
 #include "sched/enter.h"
 
@@ -15,6 +14,7 @@
 #define MAX_BUFFER_SIZE ((size_t)1 << 48)
 
 GORO_MIRRORS(goro_channel, lock.owner, goro_channel_view, owner);
+GORO_HAS_STAMP(struct goro_channel);
 GORO_MIRRORS(goro_channel, receivers, goro_channel_view, first_receiver);
 GORO_MIRRORS(goro_channel, senders, goro_channel_view, first_sender);
 GORO_MIRRORS(goro_channel, count, goro_channel_view, count);
@@ -23,33 +23,60 @@ GORO_MIRRORS(goro_channel, head, goro_channel_view, head);
 GORO_MIRRORS(goro_channel, closed, goro_channel_view, closed);
 GORO_MIRRORS(goro_channel, buffer, goro_channel_view, buffer);
 
-void goro_channel_init(struct goro_machine *m, struct goro_channel *channel, size_t allocation_size,
-                       uint32_t element_size, size_t capacity, void *buffer) {
+GORO_INLINE struct goro_channel *create(struct goro_machine *m, size_t size, enum goro_channel_use use,
+                                        uint32_t kinds, uint64_t reference) {
+    struct goro_channel *channel = goro_object_allocate(m, size, kinds);
+    if (unlikely(!channel))
+        return NULL;
     goro_lock_init(m, &channel->lock);
+    store_relaxed(&channel->closed, 0);
     store_relaxed(&channel->receivers.first, NULL);
     store_relaxed(&channel->senders.first, NULL);
     store_relaxed(&channel->count, 0);
-    channel->capacity = capacity;
-    channel->head = 0;
-    channel->element_size = element_size;
-    store_relaxed(&channel->closed, 0);
-    channel->buffer = buffer;
+    channel->capacity = channel->head = 0;
+    channel->buffer = NULL;
+    channel->element_size = sizeof(char);
     channel->contested_waiters = 0;
-    channel->abandoned = channel->hides_length = false;
-    channel->closes_only = !buffer;
+    store_relaxed(&channel->holds, 1);
+    channel->use = (uint8_t)use;
+    channel->lines = (uint8_t)goro_pool_class(size);
+    channel->abandoned = false;
     store_relaxed(&channel->used_by_thread, false);
-    store_relaxed(&channel->references, 1);
+    store_relaxed(&channel->references, reference);
     channel->drop = NULL;
-    channel->allocation_size = allocation_size;
     channel->observer = NULL;
+    return channel;
 }
 
-static void *allocate_large(size_t size) {
+void *goro_channel_embed(struct goro_machine *m, size_t size, enum goro_channel_use use, uint32_t kind) {
+    return create(m, size, use, kind ? kind | GORO_HANDLE_CHANNEL : 0, GORO_REFERENCE_OF_LENDER);
+}
+
+// A buffer that does not fit in the pool lies apart, since a stale handle must still lead to a stamp.
+static void *allocate_buffer(size_t size) {
     GORO_KEEP_ERRNO;
     goro_initialize();
     if (goro_observing(GORO_OBSERVE_MEMORY))
         return goro_hook_allocate(size);
     return aligned_alloc(GORO_CACHE_LINE, goro_round_up(size, GORO_CACHE_LINE));
+}
+
+static void free_buffer(void *buffer) {
+    GORO_KEEP_ERRNO;
+    if (goro_observing(GORO_OBSERVE_MEMORY))
+        goro_hook_free(buffer);
+    else
+        free(buffer);
+}
+
+// `drop` is given elements in place, so they are aligned as strictly as their size allows.
+static size_t buffer_offset(size_t element_size) {
+    return goro_round_up(sizeof(struct goro_channel), element_size % 32 ? 16 : GORO_CACHE_LINE);
+}
+
+static bool has_buffer_apart(const struct goro_channel *channel) {
+    return channel->capacity * channel->element_size >
+           GORO_POOL_MAX_SIZE - buffer_offset(channel->element_size);
 }
 
 void *go_channel_make(size_t element_size, ptrdiff_t capacity, void (*drop)(void *element)) {
@@ -59,40 +86,38 @@ void *go_channel_make(size_t element_size, ptrdiff_t capacity, void (*drop)(void
     if (unlikely(capacity < 0 || __builtin_mul_overflow(element_size, (size_t)capacity, &buffer_size) ||
                  buffer_size > MAX_BUFFER_SIZE))
         go_panic("makechan: size out of range");
-    // `drop` is given elements in place, so they are aligned as strictly as their size allows.
-    size_t header = goro_round_up(sizeof(struct goro_channel), element_size % 32 ? 16 : GORO_CACHE_LINE);
-    size_t size = header + buffer_size;
-
-    struct goro_channel *channel = size > GORO_POOL_MAX_SIZE ? allocate_large(size) : NULL;
-    struct goro_machine *m = goro_enter();
-    if (size <= GORO_POOL_MAX_SIZE)
-        channel = goro_allocate(m, size);
-    if (likely(channel)) {
-        goro_channel_init(m, channel, size, (uint32_t)element_size, (size_t)capacity,
-                          (char *)channel + header);
-        channel->drop = drop;
-    }
-    goro_leave(m);
-    if (unlikely(!channel))
+    size_t offset = buffer_offset(element_size), size = offset + buffer_size;
+    void *apart = NULL;
+    if (size > GORO_POOL_MAX_SIZE && !(apart = allocate_buffer(buffer_size)))
         go_panic("makechan: out of memory for %zu bytes", size);
-    return channel;
+
+    struct goro_machine *m = goro_enter();
+    struct goro_channel *channel =
+        create(m, apart ? offset : size, GORO_CHANNEL_PLAIN, GORO_HANDLE_CHANNEL | GORO_HANDLE_SENDABLE,
+               GORO_REFERENCE_OF_PROGRAM);
+    goro_leave(m);
+    if (unlikely(!channel)) {
+        if (apart)
+            free_buffer(apart);
+        go_panic("makechan: out of memory for %zu bytes", size);
+    }
+    channel->capacity = (size_t)capacity;
+    channel->buffer = apart ? apart : (char *)channel + offset;
+    channel->element_size = (uint32_t)element_size;
+    channel->drop = drop;
+    return goro_handle_of(channel);
 }
 
 static void destroy(struct goro_machine *m, struct goro_channel *channel) {
     if (unlikely(channel->observer))
         goro_hook_channel_freed(channel);
-    if (likely(channel->allocation_size <= GORO_POOL_MAX_SIZE)) {
-        goro_free(m, channel, channel->allocation_size);
-        return;
+    void *apart = has_buffer_apart(channel) ? channel->buffer : NULL;
+    goro_object_free(m, channel, (size_t)channel->lines * GORO_CACHE_LINE);
+    if (unlikely(apart)) {
+        goro_leave(m);
+        free_buffer(apart);
+        goro_enter();
     }
-    goro_leave(m);
-    if (goro_observing(GORO_OBSERVE_MEMORY)) {
-        goro_hook_free(channel);
-    } else {
-        GORO_KEEP_ERRNO;
-        free(channel);
-    }
-    goro_enter();
 }
 
 // Unlocks. A goroutine that is blocked on the channel for good keeps it, as it keeps its stack.
@@ -113,22 +138,26 @@ void goro_channel_withdraw(struct goro_machine *m, struct goro_channel *channel,
     destroy_if_unused(m, channel);
 }
 
-// If the count is 1, nobody else can change it, so the last release needs no atomic subtraction.
-GORO_INLINE bool was_last_reference(struct goro_channel *channel) {
-    return load_acquire(&channel->references) == 1 ||
-           atomic_fetch_sub_explicit(&channel->references, 1, memory_order_acq_rel) == 1;
-}
-
-// Taking the lock also waits out a send or close that has taken effect but has yet to unlock.
-GORO_INLINE void abandon(struct goro_machine *m, struct goro_channel *channel) {
+// Taking the lock also waits out a send or close that has taken effect but has yet to unlock. Nobody else can
+// be adding to the only hold, so the last drop needs no atomic subtraction.
+void goro_channel_drop(struct goro_machine *m, struct goro_channel *channel) {
+    if (load_acquire(&channel->holds) != 1 &&
+        atomic_fetch_sub_explicit(&channel->holds, 1, memory_order_acq_rel) != 1)
+        return;
     goro_lock(m, &channel->lock);
     channel->abandoned = true;
     destroy_if_unused(m, channel);
 }
 
-void goro_channel_release(struct goro_machine *m, struct goro_channel *channel) {
-    if (was_last_reference(channel))
-        abandon(m, channel);
+void goro_channel_end_loan(struct goro_channel *channel) {
+    // The references' hold passes to the lender, unless the program has some.
+    if (unlikely(load_acquire(&channel->references) != GORO_REFERENCE_OF_LENDER)) {
+        goro_channel_hold(channel);
+        if (!goro_reference_drop(&channel->references, GORO_REFERENCE_OF_LENDER))
+            return;
+        atomic_fetch_sub_explicit(&channel->holds, 1, memory_order_relaxed);
+    }
+    goro_handle_end(channel, GORO_HANDLE_CHANNEL);
 }
 
 static GORO_NOINLINE void drop_elements(struct goro_channel *channel) {
@@ -145,23 +174,25 @@ static GORO_NOINLINE void drop_elements(struct goro_channel *channel) {
 }
 
 void(go_chan_release)(void *handle) {
-    struct goro_channel *channel = handle;
-    goro_check_alive(channel);
-    if (!channel || !was_last_reference(channel))
+    struct goro_channel *channel = goro_live_channel(handle, GORO_HANDLE_CHANNEL, __func__);
+    if (!channel)
         return;
+    goro_reference_check(&channel->references, handle, GORO_HANDLE_CHANNEL, __func__);
+    if (!goro_reference_drop(&channel->references, GORO_REFERENCE_OF_PROGRAM))
+        return;
+    goro_handle_end(channel, GORO_HANDLE_CHANNEL | GORO_HANDLE_SENDABLE);
     if (channel->drop)
         drop_elements(channel);
     struct goro_machine *m = goro_enter();
-    abandon(m, channel);
+    goro_channel_drop(m, channel);
     goro_leave(m);
 }
 
 void *go_channel_retain(void *handle) {
-    struct goro_channel *channel = handle;
-    goro_check_alive(channel);
+    struct goro_channel *channel = goro_live_channel(handle, GORO_HANDLE_CHANNEL, "go_chan_retain");
     if (channel)
-        atomic_fetch_add_explicit(&channel->references, 1, memory_order_relaxed);
-    return channel;
+        goro_reference_add(&channel->references, GORO_REFERENCE_OF_PROGRAM);
+    return handle;
 }
 
 static void claim_all(struct goro_channel *channel, struct goro_list *queue, struct goro_list *uncontested,
@@ -196,24 +227,22 @@ bool goro_channel_close(struct goro_machine *m, struct goro_channel *channel, in
     return was_open;
 }
 
-void(go_close)(void *channel) {
-    if (unlikely(!channel))
+void(go_close)(void *handle) {
+    if (unlikely(!handle))
         go_panic("close of nil channel");
     struct goro_machine *m = goro_enter();
-    bool was_open = goro_channel_close(m, channel, -EPIPE);
+    bool was_open = goro_channel_close(m, goro_live_object(handle, GORO_HANDLE_SENDABLE, __func__), -EPIPE);
     goro_leave(m);
     if (unlikely(!was_open))
         go_panic("close of closed channel");
 }
 
 long(go_len)(void *handle) {
-    struct goro_channel *channel = handle;
-    goro_check_alive(channel);
-    return channel && !channel->hides_length ? (long)load_relaxed(&channel->count) : 0;
+    struct goro_channel *channel = goro_live_channel(handle, GORO_HANDLE_CHANNEL, __func__);
+    return channel && !goro_channel_is_timed(channel) ? (long)load_relaxed(&channel->count) : 0;
 }
 
 long(go_cap)(void *handle) {
-    struct goro_channel *channel = handle;
-    goro_check_alive(channel);
-    return channel && !channel->hides_length ? (long)channel->capacity : 0;
+    struct goro_channel *channel = goro_live_channel(handle, GORO_HANDLE_CHANNEL, __func__);
+    return channel && !goro_channel_is_timed(channel) ? (long)channel->capacity : 0;
 }

@@ -3,56 +3,94 @@
 // Senders wait only while the buffer is full, and receivers only while it is empty. Both queues hold live
 // waiters at once only when one select waits on both sides of an unbuffered channel. An element is copied
 // straight to or from a waiter, so a woken goroutine has nothing left to do with the channel.
+//
+// `references` keeps the handle live. The memory lasts while there are `holds` or waiters.
 #pragma once
 
 #include "core/hooks.h"
+#include "memory/handle.h"
+#include "sched/enter.h"
 #include "sched/wait.h"
+
+enum goro_channel_use {
+    GORO_CHANNEL_PLAIN, // From go_chan_make.
+    GORO_CHANNEL_TIMED, // A timer's, and the start of a goro_timed_channel. Its slot does not show in go_len.
+    GORO_CHANNEL_SIGNAL, // A context's or a source's: it is only ever closed.
+};
 
 struct goro_channel {
     struct goro_lock lock;
+    _Atomic(uint32_t) stamp;
+    // This and `count` are written under the lock. A select reads them without it, to guess what is ready.
+    _Atomic(int) closed; // 0, or the negative error that it was closed with.
     struct goro_list receivers, senders;
-    // Written under the lock. A select reads `count` and `closed` without it to guess what is ready.
     _Atomic(size_t) count;
     size_t capacity, head;
-    uint32_t element_size;
-    _Atomic(int) closed; // 0, or the negative error that it was closed with.
 
     char *buffer;
-    // Waiters whose waits something else can end, and who will then come back to withdraw. They keep the
-    // channel's memory alive.
+    uint32_t element_size;
+    // Waiters whose waits something else can end, and who will then come back to withdraw.
     uint32_t contested_waiters;
-    bool abandoned;               // The last reference has gone.
-    bool hides_length;            // A timer's: its one slot does not show in go_len and go_cap.
-    bool closes_only;             // A context's: nothing is ever sent on it.
+    _Atomic(uint32_t) holds; // One for all the references, and one for each use within the library.
+    uint8_t use;
+    uint8_t lines;                // The size of its block.
+    bool abandoned;               // The last hold has gone.
     _Atomic(bool) used_by_thread; // A plain thread has sent or received on it.
-    _Atomic(long) references;
+    _Atomic(uint64_t) references;
     void (*drop)(void *element);
-    size_t allocation_size;
     void *observer; // src/debug's.
 };
 
-// A timer's channel, which is any that has `hides_length`, is the start of one of these.
-struct goro_timed_channel {
-    struct goro_channel channel;
-    void (*catch_up)(struct goro_machine *m, struct goro_timed_channel *timed);
-};
-
-// Before a receive that will not wait: a timer that is due sends now, however late the scheduler is. Call it
-// inside the runtime with no lock held.
-GORO_INLINE void goro_channel_catch_up(struct goro_machine *m, struct goro_channel *channel) {
-    struct goro_timed_channel *timed = (struct goro_timed_channel *)channel;
-    if (unlikely(channel && channel->hides_length))
-        timed->catch_up(m, timed);
+// The channel of a live handle, or NULL for the nil channel. To send or close, `kind` is
+// GORO_HANDLE_SENDABLE.
+GORO_INLINE struct goro_channel *goro_live_channel(const void *handle, enum goro_handle_kind kind,
+                                                   const char *call) {
+    return handle ? goro_live_object(handle, kind, call) : NULL;
 }
 
-// For an object that begins with a channel of its own, as contexts and timers do. `channel` is the start of
-// `allocation_size` bytes from goro_allocate, and the channel's last release frees them all.
-void goro_channel_init(struct goro_machine *m, struct goro_channel *channel, size_t allocation_size,
-                       uint32_t element_size, size_t capacity, void *buffer);
+// Both functions are called inside the runtime, with no lock held.
+struct goro_timed_channel {
+    struct goro_channel channel;
+    const struct goro_timed_calls {
+        // Before a receive that will not wait: a timer that is due sends now, however late the scheduler is.
+        void (*catch_up)(struct goro_machine *m, struct goro_timed_channel *timed);
+        // After a receive that did not wait, and so has emptied the slot.
+        void (*emptied)(struct goro_machine *m, struct goro_timed_channel *timed);
+    } * calls;
+};
 
-// The calls below are for such channels. They are made inside the runtime, holding at most outer locks.
+GORO_INLINE bool goro_channel_is_timed(const struct goro_channel *channel) {
+    return channel && channel->use == GORO_CHANNEL_TIMED;
+}
 
-void goro_channel_release(struct goro_machine *m, struct goro_channel *channel);
+GORO_INLINE void goro_channel_catch_up(struct goro_machine *m, struct goro_channel *channel) {
+    struct goro_timed_channel *timed = (struct goro_timed_channel *)channel;
+    if (unlikely(goro_channel_is_timed(channel)))
+        timed->calls->catch_up(m, timed);
+}
+
+GORO_INLINE void goro_channel_emptied(struct goro_machine *m, struct goro_channel *channel) {
+    struct goro_timed_channel *timed = (struct goro_timed_channel *)channel;
+    timed->calls->emptied(m, timed);
+}
+
+// The calls below are made inside the runtime, holding at most outer locks.
+
+// An object of `size` bytes that begins with a channel, as contexts and timers do; NULL when out of memory.
+// It has one hold and no buffer. With `kind` it has handles of that kind too, and lends its channel to the
+// program; with 0 the program never sees it.
+void *goro_channel_embed(struct goro_machine *m, size_t size, enum goro_channel_use use, uint32_t kind);
+
+// The lender is gone, and so is the channel's handle unless the program has retained it. The lender's hold
+// remains, to be dropped.
+void goro_channel_end_loan(struct goro_channel *channel);
+
+GORO_INLINE void goro_channel_hold(struct goro_channel *channel) {
+    atomic_fetch_add_explicit(&channel->holds, 1, memory_order_relaxed);
+}
+
+// The last drop frees the whole object. If the buffer is from malloc, it leaves the runtime for a moment.
+void goro_channel_drop(struct goro_machine *m, struct goro_channel *channel);
 
 // Closes it with the negative `error`, which waits that it ends will return. False if it was closed already.
 bool goro_channel_close(struct goro_machine *m, struct goro_channel *channel, int error);
@@ -64,4 +102,27 @@ bool goro_channel_poll(struct goro_machine *m, struct goro_channel *channel, voi
 // 0, or the error that it was closed with. `channel` may be NULL.
 GORO_INLINE int goro_channel_error(struct goro_channel *channel) {
     return channel ? load_acquire(&channel->closed) : 0;
+}
+
+// 0, or the error of the context whose done channel, or NULL, this is.
+GORO_INLINE int goro_done_error(struct goro_channel *done) {
+    int error = goro_channel_error(done);
+    if (error)
+        goro_race_acquire(done);
+    return error;
+}
+
+// A call that waits more than once holds the done channel, which may be NULL, in between.
+GORO_INLINE void goro_done_retain(struct goro_channel *done) {
+    if (done)
+        goro_channel_hold(done);
+}
+
+// Call it outside the runtime.
+GORO_INLINE void goro_done_release(struct goro_channel *done) {
+    if (done) {
+        struct goro_machine *m = goro_enter();
+        goro_channel_drop(m, done);
+        goro_leave(m);
+    }
 }

@@ -6,6 +6,7 @@
 #include "chan/transfer.h"
 #include "core/hooks.h"
 #include "dispatch/ready.h"
+#include "events/timer.h"
 #include "goro.h"
 #include "os/clock.h"
 #include "sched/enter.h"
@@ -108,8 +109,9 @@ static GORO_NOINLINE void spin_before_queueing(struct goro_machine *m, struct go
 }
 
 // `element` is NULL if it is in `word`.
-static GORO_NOINLINE int send_any(struct goro_channel *channel, const void *element, uint64_t word) {
+static GORO_NOINLINE int send_any(void *handle, const void *element, uint64_t word) {
     struct goro_machine *m = goro_enter_blocking();
+    struct goro_channel *channel = goro_live_channel(handle, GORO_HANDLE_SENDABLE, "go_send");
     if (unlikely(!channel))
         return block_for_ever(m);
     if (unlikely(m->role == GORO_MACHINE_PLAIN || load_relaxed(&channel->used_by_thread)))
@@ -122,10 +124,31 @@ static GORO_NOINLINE int send_any(struct goro_channel *channel, const void *elem
     return send_locked(m, channel, element, 0, false, channel->element_size, false);
 }
 
-static GORO_NOINLINE int receive_any(struct goro_channel *channel, void *out) {
+static GORO_NOINLINE int receive_from_timer(struct goro_machine *m, struct goro_channel *channel, void *out) {
+    goro_lock(m, &channel->lock);
+    if (goro_get(channel, out, channel->element_size, &(struct goro_goroutine *){NULL}, true) ==
+        GORO_WOULD_BLOCK) {
+        goro_announce_queueing(channel);
+        goro_wait_in(m, &channel->receivers, GORO_WAIT_RECEIVE, out, false);
+        goro_unlock(m, &channel->lock);
+        _Atomic(long) *readers = goro_timers_add_reader(m);
+        int outcome = goro_park(m);
+        goro_timers_remove_reader(readers);
+        return outcome;
+    }
+    goro_unlock(m, &channel->lock);
+    goro_channel_emptied(m, channel);
+    goro_leave(m);
+    return GORO_TRANSFERRED;
+}
+
+static GORO_NOINLINE int receive_any(void *handle, void *out) {
     struct goro_machine *m = goro_enter_blocking();
+    struct goro_channel *channel = goro_live_channel(handle, GORO_HANDLE_CHANNEL, "go_recv");
     if (unlikely(!channel))
         return block_for_ever(m);
+    if (unlikely(goro_channel_is_timed(channel)))
+        return receive_from_timer(m, channel, out);
     if (unlikely(goro_channel_is_drained(channel))) {
         goro_get_end(channel, out);
         goro_leave(m);
@@ -137,18 +160,26 @@ static GORO_NOINLINE int receive_any(struct goro_channel *channel, void *out) {
     return receive_locked(m, channel, out, channel->element_size, false);
 }
 
-GORO_INLINE int send_word(struct goro_channel *channel, uint64_t word, size_t size) {
-    struct goro_machine *m = goro_try_enter();
-    if (unlikely(!m || !channel || !goro_lock_if_private(m->bias, &channel->lock)))
-        return send_any(channel, NULL, word);
-    return send_locked(m, channel, NULL, word, true, size, true);
+// The channel, locked, if it is live, is not lent, and needs no atomic instruction; or NULL.
+GORO_INLINE struct goro_channel *lock_if_private(struct goro_machine *m, void *handle) {
+    struct goro_channel *channel = goro_handle_object(handle);
+    return likely(m && handle && goro_handle_is_live(handle, GORO_HANDLE_SENDABLE) &&
+                  goro_lock_if_private(m->bias, &channel->lock))
+               ? channel
+               : NULL;
 }
 
-GORO_INLINE int receive_word(struct goro_channel *channel, void *out, size_t size) {
+GORO_INLINE int send_word(void *handle, uint64_t word, size_t size) {
     struct goro_machine *m = goro_try_enter();
-    if (unlikely(!m || !channel || !goro_lock_if_private(m->bias, &channel->lock)))
-        return receive_any(channel, out);
-    return receive_locked(m, channel, out, size, true);
+    struct goro_channel *channel = lock_if_private(m, handle);
+    return likely(channel) ? send_locked(m, channel, NULL, word, true, size, true)
+                           : send_any(handle, NULL, word);
+}
+
+GORO_INLINE int receive_word(void *handle, void *out, size_t size) {
+    struct goro_machine *m = goro_try_enter();
+    struct goro_channel *channel = lock_if_private(m, handle);
+    return likely(channel) ? receive_locked(m, channel, out, size, true) : receive_any(handle, out);
 }
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "a 4-byte element is the start of its word");
@@ -217,9 +248,9 @@ bool goro_channel_poll(struct goro_machine *m, struct goro_channel *channel, voi
     return goro_channel_try_get(m, channel, out) == GORO_TRANSFERRED;
 }
 
-bool go_channel_try_send(void *channel, const void *element) {
+bool go_channel_try_send(void *handle, const void *element) {
     struct goro_machine *m = goro_enter();
-    goro_check_alive(channel);
+    struct goro_channel *channel = goro_live_channel(handle, GORO_HANDLE_SENDABLE, "go_try_send");
     int outcome = channel ? try_put(m, channel, element) : GORO_WOULD_BLOCK;
     goro_leave(m);
     if (unlikely(outcome == GORO_CLOSED))
@@ -227,11 +258,14 @@ bool go_channel_try_send(void *channel, const void *element) {
     return outcome == GORO_TRANSFERRED;
 }
 
-int go_channel_try_recv(void *channel, void *out) {
+int go_channel_try_recv(void *handle, void *out) {
     struct goro_machine *m = goro_enter();
-    goro_check_alive(channel);
+    struct goro_channel *channel = goro_live_channel(handle, GORO_HANDLE_CHANNEL, "go_try_recv");
+    bool timed = goro_channel_is_timed(channel);
     goro_channel_catch_up(m, channel);
     int outcome = channel ? goro_channel_try_get(m, channel, out) : GORO_WOULD_BLOCK;
+    if (unlikely(timed) && outcome == GORO_TRANSFERRED)
+        goro_channel_emptied(m, channel);
     goro_leave(m);
     return outcome == GORO_TRANSFERRED ? 0 : outcome == GORO_CLOSED ? -EPIPE : -EAGAIN;
 }

@@ -22,24 +22,42 @@ void goro_free_for_cases(void *memory) {
 }
 
 GORO_INLINE int attempt(struct goro_machine *m, go_case *one, bool with_hooks) {
-    struct goro_channel *channel = one->object;
+    struct goro_channel *channel = goro_handle_object(one->object);
     if (unlikely(load_relaxed(&channel->closed)) && one->kind == GO_CASE_RECV)
         return goro_channel_try_get(m, channel, one->as.pointers.element);
     struct goro_goroutine *woken = NULL;
+    bool timed = goro_channel_is_timed(channel);
     goro_lock(m, &channel->lock);
     int outcome = goro_attempt_locked(one, &woken, with_hooks);
     goro_unlock(m, &channel->lock);
     if (woken)
         goro_wake(m, woken, GORO_TRANSFERRED);
+    else if (unlikely(timed) && outcome == GORO_TRANSFERRED)
+        goro_channel_emptied(m, channel);
     return outcome;
 }
 
-// `outcome` is as for goro_select_slowly.
+// Panics over a wrong case, if there is one. Called inside the runtime, which a panic leaves.
+static GORO_COLD void check_cases(struct goro_machine *m, const go_case *cases, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        if (goro_case_channel(&cases[i]))
+            goro_live_object(cases[i].object, goro_case_handle_kind(&cases[i]), "go_select");
+        if ((unsigned)cases[i].kind > GO_CASE_SOURCE) {
+            goro_leave(m);
+            go_panic("go_select: case %zu has the unknown kind %d; make it with a go_on_ call", i,
+                     cases[i].kind);
+        }
+    }
+}
+
+// `outcome` is as for goro_select_slowly. With one, the cases have been checked and have no source.
 GORO_INLINE int select_entered(struct goro_machine *m, go_case *cases, size_t count, int *outcome,
                                bool with_hooks) {
-    unsigned kinds = 0;
-    struct goro_choice choice = {goro_draw_ready(m, cases, count, &kinds), GORO_WOULD_BLOCK};
-    if (unlikely(kinds & 1U << GO_CASE_SOURCE)) {
+    struct goro_case_survey survey = {0};
+    struct goro_choice choice = {goro_draw_ready(m, cases, count, &survey), GORO_WOULD_BLOCK};
+    if (unlikely(survey.has_mistake) && !outcome)
+        check_cases(m, cases, count);
+    if (unlikely(survey.has_source)) {
         goro_leave(m);
         return goro_select_with_sources(cases, count);
     }
@@ -54,10 +72,8 @@ GORO_INLINE int select_entered(struct goro_machine *m, go_case *cases, size_t co
 
 static GORO_NOINLINE int enter_and_select(go_case *cases, size_t count, int *outcome) {
     bool can_block = true;
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count; i++)
         can_block &= cases[i].kind != GO_CASE_DEFAULT;
-        goro_check_alive(goro_case_channel(&cases[i]));
-    }
     return select_entered(goro_enter_slowly(can_block), cases, count, outcome, true);
 }
 
@@ -70,14 +86,23 @@ struct goro_choice goro_choose(go_case *cases, size_t count) {
 int go_select_array(go_case *cases, size_t count) {
     if (unlikely(count > INT_MAX))
         go_panic("select: more than %d cases", INT_MAX);
+    if (unlikely(!cases) && count)
+        go_panic("go_select_array: the cases are NULL");
     struct goro_machine *m = goro_try_enter();
     return likely(m) ? select_entered(m, cases, count, NULL, false) : enter_and_select(cases, count, NULL);
 }
 
-int goro_transfer_unless_done(go_case operation, struct goro_channel *done) {
+int goro_transfer_unless_done(go_case operation, struct goro_channel *done, const char *call) {
     go_case cases[] = {operation, go_case_recv(done, NULL, NULL)};
     struct goro_machine *m = goro_enter_blocking();
-    struct goro_choice choice = {0, operation.object ? attempt(m, cases, true) : GORO_WOULD_BLOCK};
+    struct goro_channel *channel =
+        goro_live_channel(operation.object, goro_case_handle_kind(&operation), call);
+    int error = goro_done_error(done);
+    if (error) {
+        goro_leave(m);
+        return error;
+    }
+    struct goro_choice choice = {0, channel ? attempt(m, cases, true) : GORO_WOULD_BLOCK};
     if (choice.outcome == GORO_WOULD_BLOCK)
         choice.index = goro_select_slowly(m, cases, 2, &choice.outcome);
     else

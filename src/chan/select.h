@@ -17,15 +17,27 @@ struct goro_choice {
 };
 
 GORO_INLINE struct goro_channel *goro_case_channel(const go_case *one) {
-    return one->kind <= GO_CASE_SEND_POINTER ? one->object : NULL;
+    return (unsigned)one->kind <= GO_CASE_SEND_POINTER ? goro_handle_object(one->object) : NULL;
 }
+
+// The kind of handle that a case with a channel must have.
+GORO_INLINE enum goro_handle_kind goro_case_handle_kind(const go_case *one) {
+    return one->kind == GO_CASE_RECV ? GORO_HANDLE_CHANNEL : GORO_HANDLE_SENDABLE;
+}
+
+// What the first look at a select's cases found, beside the ready ones.
+struct goro_case_survey {
+    bool has_source;
+    bool has_mistake; // A handle that is not live, or an unknown kind.
+};
 
 GORO_INLINE void *goro_case_element(go_case *one) {
     return one->kind == GO_CASE_SEND ? one->as.value : one->as.pointers.element;
 }
 
-// Draws evenly among the channel cases that look ready, and collects the kinds of the other cases.
-GORO_INLINE int goro_draw_ready(struct goro_machine *m, const go_case *cases, size_t count, unsigned *kinds) {
+// Draws evenly among the channel cases that look ready, and fills in `survey` unless that is NULL.
+GORO_INLINE int goro_draw_ready(struct goro_machine *m, const go_case *cases, size_t count,
+                                struct goro_case_survey *survey) {
     enum { CHUNK = 32 };
     int drawn = GORO_NO_CASE;
     uint32_t total = 0;
@@ -36,10 +48,16 @@ GORO_INLINE int goro_draw_ready(struct goro_machine *m, const go_case *cases, si
             const go_case *one = &cases[first + i];
             ready[found] = (uint8_t)i;
             if (likely(one->kind == GO_CASE_RECV && one->object)) {
-                found += goro_channel_can_get(one->object);
-            } else {
-                *kinds |= 1U << one->kind;
-                found += goro_case_channel(one) && goro_channel_can_put(one->object);
+                if (survey && unlikely(!goro_handle_is_live(one->object, GORO_HANDLE_CHANNEL)))
+                    survey->has_mistake = true;
+                found += goro_channel_can_get(goro_handle_object(one->object));
+            } else if (goro_case_channel(one)) {
+                if (survey && unlikely(!goro_handle_is_live(one->object, GORO_HANDLE_SENDABLE)))
+                    survey->has_mistake = true;
+                found += goro_channel_can_put(goro_case_channel(one));
+            } else if (survey) {
+                survey->has_source |= one->kind == GO_CASE_SOURCE;
+                survey->has_mistake |= (unsigned)one->kind > GO_CASE_SOURCE;
             }
         }
         total += found;
@@ -51,7 +69,7 @@ GORO_INLINE int goro_draw_ready(struct goro_machine *m, const go_case *cases, si
 }
 
 GORO_INLINE int goro_attempt_locked(go_case *one, struct goro_goroutine **woken, bool with_hooks) {
-    struct goro_channel *channel = one->object;
+    struct goro_channel *channel = goro_handle_object(one->object);
     if (one->kind == GO_CASE_RECV)
         return goro_get(channel, one->as.pointers.element, channel->element_size, woken, with_hooks);
     return goro_put(channel, goro_case_element(one), channel->element_size, woken, with_hooks);
@@ -73,14 +91,16 @@ GORO_INLINE struct goro_choice goro_report_choice(go_case *cases, struct goro_ch
 // `outcome` is not NULL, it gets the choice's outcome, which is then the caller's to report.
 int goro_select_slowly(struct goro_machine *m, go_case *cases, size_t count, int *outcome);
 
-// A select with no sources among its cases, not yet reported.
+// A select with no sources among its cases, not yet reported. The caller holds the channels, so their handles
+// may have ended.
 struct goro_choice goro_choose(go_case *cases, size_t count);
 
+// A whole select, with or without sources. It checks no handle, so a case may have a held channel's address.
 int goro_select_with_sources(go_case *cases, size_t count);
 
 // One send or receive that gives up when `done`, which may be NULL, is closed. 0, -EPIPE for a receive from a
-// closed channel, or the error of `done`. Call it outside the runtime.
-int goro_transfer_unless_done(go_case operation, struct goro_channel *done);
+// closed channel, or the error of `done`, which wins if both are ready. Call it outside the runtime.
+int goro_transfer_unless_done(go_case operation, struct goro_channel *done, const char *call);
 
 // Call these outside the runtime. The first panics when out of memory.
 void *goro_allocate_for_cases(size_t count, size_t size);

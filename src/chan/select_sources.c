@@ -3,58 +3,82 @@
 // select starts over.
 #include "chan/select.h"
 #include "core/now.h"
+#include "sched/enter.h"
 
-static struct goro_choice choose_armed(const go_case *cases, go_case *copies, size_t count) {
-    for (size_t i = 0; i < count; i++)
-        if (cases[i].kind == GO_CASE_SOURCE)
-            copies[i] =
-                go_case_recv(cases[i].object ? cases[i].as.source.arm(cases[i].object) : NULL, NULL, NULL);
-    struct goro_choice choice = goro_choose(copies, count);
-    if (cases[choice.index].kind == GO_CASE_SOURCE &&
-        goro_channel_error(copies[choice.index].object) != -EPIPE)
-        choice.index = GORO_NO_CASE;
-    return choice;
+struct source_select {
+    const go_case *cases;
+    go_case *copies; // What it selects on.
+    size_t count;
+    size_t armed; // The sources among so many cases are armed.
+    bool on_heap;
+};
+
+// A channel may have its last release between two waits.
+static void hold_channels(const struct source_select *select) {
+    for (size_t i = 0; i < select->count; i++)
+        if (goro_case_channel(&select->cases[i]))
+            goro_channel_hold(goro_case_channel(&select->cases[i]));
 }
 
-static void disarm(const go_case *cases, const go_case *copies, size_t count) {
-    for (size_t i = 0; i < count; i++)
-        if (cases[i].kind == GO_CASE_SOURCE && cases[i].object)
-            cases[i].as.source.disarm(cases[i].object, copies[i].object);
+static bool is_source(const go_case *one) {
+    return one->kind == GO_CASE_SOURCE && one->object;
 }
 
-static void hold_channels(const go_case *cases, size_t count, bool hold) {
-    for (size_t i = 0; i < count; i++) {
-        if (hold)
-            go_channel_retain(goro_case_channel(&cases[i]));
-        else
-            go_chan_release((void *)goro_case_channel(&cases[i]));
+static void arm(struct source_select *select) {
+    for (; select->armed < select->count; select->armed++) {
+        const go_case *one = &select->cases[select->armed];
+        if (is_source(one))
+            select->copies[select->armed].object = one->as.source.arm(one->object);
     }
 }
 
-// It may select more than once, and a channel may have its last release in between, so it retains them all.
-// Each source is armed again before it is disarmed, which keeps that alive too.
+// Each source that has had a hint is armed again before it is disarmed, which keeps it alive.
+static void rearm(struct source_select *select) {
+    for (size_t i = 0; i < select->count; i++) {
+        const go_case *one = &select->cases[i];
+        if (is_source(one) && goro_channel_error(goro_case_channel(&select->copies[i]))) {
+            void *earlier = select->copies[i].object;
+            select->copies[i].object = one->as.source.arm(one->object);
+            one->as.source.disarm(one->object, earlier);
+        }
+    }
+}
+
+// It also runs if arming a source panics.
+static void finish(struct source_select *select) {
+    for (size_t i = 0; i < select->count; i++) {
+        const go_case *one = &select->cases[i];
+        if (is_source(one) && i < select->armed)
+            one->as.source.disarm(one->object, select->copies[i].object);
+        if (goro_case_channel(one)) {
+            struct goro_machine *m = goro_enter();
+            goro_channel_drop(m, goro_case_channel(one));
+            goro_leave(m);
+        }
+    }
+    if (select->on_heap)
+        goro_free_for_cases(select->copies);
+}
+
+static go_case copy_of(const go_case *one) {
+    if (one->kind == GO_CASE_TIMEOUT)
+        return go_on_deadline(goro_time_after(goro_now(), one->as.time));
+    return one->kind == GO_CASE_SOURCE ? go_case_recv(NULL, NULL, NULL) : *one;
+}
+
 int goro_select_with_sources(go_case *cases, size_t count) {
-    go_case few[count <= GORO_MAX_CASES_ON_STACK ? 2 * count : 1];
-    go_case *memory =
-        count <= GORO_MAX_CASES_ON_STACK ? few : goro_allocate_for_cases(count, 2 * sizeof *cases);
-    go_case *copies = memory, *earlier = memory + count;
-    for (size_t i = 0; i < count; i++) {
-        bool relative = cases[i].kind == GO_CASE_TIMEOUT;
-        copies[i] = earlier[i] =
-            relative ? go_on_deadline(goro_time_after(goro_now(), cases[i].as.time)) : cases[i];
+    bool on_heap = count > GORO_MAX_CASES_ON_STACK;
+    go_case few[on_heap ? 1 : count];
+    go_case *copies = on_heap ? goro_allocate_for_cases(count, sizeof *cases) : few;
+    for (size_t i = 0; i < count; i++)
+        copies[i] = copy_of(&cases[i]);
+    struct source_select select = {.cases = cases, .copies = copies, .count = count, .on_heap = on_heap};
+    hold_channels(&select);
+    go_defer(finish, &select);
+    for (arm(&select);; rearm(&select)) {
+        struct goro_choice choice = goro_choose(copies, count);
+        if (cases[choice.index].kind != GO_CASE_SOURCE ||
+            goro_channel_error(goro_case_channel(&copies[choice.index])) == -EPIPE)
+            return goro_report_choice(cases, choice).index;
     }
-    hold_channels(cases, count, true);
-    struct goro_choice choice = choose_armed(cases, copies, count);
-    while (choice.index == GORO_NO_CASE) {
-        go_case *stale = copies;
-        copies = earlier;
-        earlier = stale;
-        choice = choose_armed(cases, copies, count);
-        disarm(cases, stale, count);
-    }
-    disarm(cases, copies, count);
-    hold_channels(cases, count, false);
-    if (memory != few)
-        goro_free_for_cases(memory);
-    return goro_report_choice(cases, choice).index;
 }

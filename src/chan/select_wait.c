@@ -11,7 +11,7 @@ struct slot {
 };
 
 GORO_INLINE struct goro_list *queue_of(const go_case *one) {
-    struct goro_channel *channel = one->object;
+    struct goro_channel *channel = goro_handle_object(one->object);
     return one->kind == GO_CASE_RECV ? &channel->receivers : &channel->senders;
 }
 
@@ -52,7 +52,7 @@ GORO_INLINE size_t lock_all(struct goro_machine *m, const go_case *cases, size_t
     size_t channels = 0, locked = 0;
     for (size_t i = 0; i < count; i++)
         if (goro_case_channel(&cases[i]))
-            slots[channels++].channel = cases[i].object;
+            slots[channels++].channel = goro_case_channel(&cases[i]);
     sort_channels(slots, channels);
     for (size_t i = 0; i < channels; i++) {
         if (locked == 0 || slots[i].channel != slots[locked - 1].channel) {
@@ -104,17 +104,22 @@ GORO_INLINE struct goro_choice wait_for_any(struct goro_machine *m, go_case *cas
     struct goro_goroutine *g = goro_wait_begin(m, can_end ? GORO_WAIT_SELECT : GORO_WAIT_FOREVER);
     if (with_hooks)
         goro_announce_queueing(NULL);
+    bool reads_timer = false;
     for (size_t i = 0; i < count; i++) {
-        if (goro_case_channel(&cases[i])) {
-            goro_channel_add_contested(cases[i].object, queue_of(&cases[i]), &slots[i].waiter, g,
+        struct goro_channel *channel = goro_case_channel(&cases[i]);
+        reads_timer |= goro_channel_is_timed(channel);
+        if (channel)
+            goro_channel_add_contested(channel, queue_of(&cases[i]), &slots[i].waiter, g,
                                        goro_case_element(&cases[i]));
-        }
     }
     unlock_all(m, slots, locked);
     if (fallback.index != GORO_NO_CASE)
         goro_wait_set_deadline(m, fallback.deadline);
 
+    _Atomic(long) *timer_readers = reads_timer ? goro_timers_add_reader(m) : NULL;
     struct goro_choice choice = {fallback.index, goro_park(m)};
+    if (timer_readers)
+        goro_timers_remove_reader(timer_readers);
     void *winner = load_relaxed(&g->winner);
     m = goro_enter();
     if (fallback.index != GORO_NO_CASE)
@@ -123,10 +128,20 @@ GORO_INLINE struct goro_choice wait_for_any(struct goro_machine *m, go_case *cas
         if (winner == &slots[i].waiter)
             choice.index = (int)i;
         else if (goro_case_channel(&cases[i]))
-            goro_channel_withdraw(m, cases[i].object, queue_of(&cases[i]), &slots[i].waiter);
+            goro_channel_withdraw(m, goro_case_channel(&cases[i]), queue_of(&cases[i]), &slots[i].waiter);
     }
     goro_leave(m);
     return choice;
+}
+
+// A select that has been woken stays in its other queues until it runs, and makes them all look ready. To
+// find that out one draw at a time would take a pass over the cases for each.
+static GORO_NOINLINE void remove_ended_waiters(const go_case *cases, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        struct goro_channel *channel = goro_case_channel(&cases[i]);
+        if (channel)
+            goro_remove_ended(cases[i].kind == GO_CASE_RECV ? &channel->senders : &channel->receivers);
+    }
 }
 
 // Returns outside the runtime.
@@ -136,18 +151,25 @@ GORO_INLINE struct goro_choice choose_under_locks(struct goro_machine *m, go_cas
     size_t locked = lock_all(m, cases, count, slots);
     struct goro_choice choice = {fallback.index, GORO_WOULD_BLOCK};
     struct goro_goroutine *woken = NULL;
-    // An attempt fails only over waiters whose waits are over, and it removes them.
+    // An attempt fails only over waiters whose waits are over.
     for (int index; choice.outcome == GORO_WOULD_BLOCK &&
-                    (index = goro_draw_ready(m, cases, count, &(unsigned){0})) != GORO_NO_CASE;)
+                    (index = goro_draw_ready(m, cases, count, NULL)) != GORO_NO_CASE;) {
         if ((choice.outcome = goro_attempt_locked(&cases[index], &woken, with_hooks)) != GORO_WOULD_BLOCK)
             choice.index = index;
+        else
+            remove_ended_waiters(cases, count);
+    }
     if (choice.outcome == GORO_WOULD_BLOCK && fallback.deadline)
         return wait_for_any(m, cases, count, slots, locked, fallback, with_hooks);
+    struct goro_channel *channel = goro_case_channel(&cases[choice.index]);
+    bool empties_timer = goro_channel_is_timed(channel);
     if (choice.outcome == GORO_CLOSED)
-        choice.outcome = goro_channel_error(cases[choice.index].object);
+        choice.outcome = goro_channel_error(channel);
     unlock_all(m, slots, locked);
     if (woken)
         goro_wake(m, woken, GORO_TRANSFERRED);
+    else if (unlikely(empties_timer))
+        goro_channel_emptied(m, channel);
     goro_leave(m);
     return choice;
 }
@@ -158,13 +180,14 @@ GORO_INLINE struct goro_choice choose_under_locks(struct goro_machine *m, go_cas
 static bool is_surely_not_ready(const go_case *cases, size_t count) {
     const go_case *other = NULL;
     for (size_t i = 0; i < count; i++) {
-        if (goro_case_channel(&cases[i]) && !goro_case_channel(&cases[i])->closes_only) {
+        if (goro_case_channel(&cases[i]) && goro_case_channel(&cases[i])->use != GORO_CHANNEL_SIGNAL) {
             if (other)
                 return false;
             other = &cases[i];
         }
     }
-    if (other && (other->kind == GO_CASE_RECV ? goro_channel_can_get : goro_channel_can_put)(other->object))
+    if (other &&
+        (other->kind == GO_CASE_RECV ? goro_channel_can_get : goro_channel_can_put)(goro_case_channel(other)))
         return false;
     for (size_t i = 0; i < count; i++)
         if (&cases[i] != other && goro_channel_error(goro_case_channel(&cases[i])))

@@ -7,27 +7,25 @@
 
 #include <goro.h>
 
-_Static_assert(sizeof(go_ctx) + sizeof(struct goro_binding) + 64 * sizeof(void *) <= GORO_POOL_MAX_SIZE,
+_Static_assert(sizeof(struct goro_context) + sizeof(struct goro_binding) + 64 * sizeof(void *) <=
+                   GORO_POOL_MAX_SIZE,
                "the deepest binding must fit in the pool");
 
 // It has no children in the tree, so nothing ever writes to it.
-static go_ctx background;
+static GORO_OWN_LINE struct goro_context background = {.channel.stamp = GORO_HANDLE_CONTEXT};
 
-static bool is_background(const go_ctx *ctx) {
-    return !ctx || ctx == &background;
-}
-
-static go_ctx *or_background(go_ctx *ctx) {
-    return ctx ? ctx : &background;
+GORO_INLINE struct goro_context *context_of(go_ctx *ctx, const char *call) {
+    return ctx ? goro_live_object(ctx, GORO_HANDLE_CONTEXT, call) : &background;
 }
 
 go_ctx *go_background(void) {
-    return &background;
+    return goro_handle_of(&background);
 }
 
 // A child that is like `parent` in every way, and has `extra` bytes after it.
-static go_ctx *begin_child(struct goro_machine *m, const go_ctx *parent, size_t extra) {
-    go_ctx *child = goro_context_create(m, sizeof *child + extra);
+static struct goro_context *begin_child(struct goro_machine *m, const struct goro_context *parent,
+                                        size_t extra) {
+    struct goro_context *child = goro_context_create(m, sizeof *child + extra);
     if (unlikely(!child)) {
         goro_leave(m);
         go_panic("out of memory");
@@ -39,22 +37,32 @@ static go_ctx *begin_child(struct goro_machine *m, const go_ctx *parent, size_t 
     return child;
 }
 
-static void link_child(struct goro_machine *m, go_ctx *parent, go_ctx *child) {
-    if (!is_background(parent))
+static void link_child(struct goro_machine *m, struct goro_context *parent, struct goro_context *child) {
+    if (parent != &background)
         goro_context_adopt(m, parent, child);
 }
 
-go_ctx *go_ctx_with_cancel(go_ctx *parent) {
+GORO_INLINE go_ctx *with_cancel(go_ctx *handle, uint64_t reference, const char *call) {
     struct goro_machine *m = goro_enter();
-    go_ctx *child = begin_child(m, or_background(parent), 0);
+    struct goro_context *parent = context_of(handle, call), *child = begin_child(m, parent, 0);
     child->done = &child->channel;
+    store_relaxed(&child->references, reference);
     link_child(m, parent, child);
     goro_leave(m);
-    return child;
+    return goro_handle_of(child);
 }
 
-static go_ctx *with_deadline(struct goro_machine *m, go_ctx *parent, go_time now, go_time deadline) {
-    go_ctx *child = begin_child(m, or_background(parent), 0);
+go_ctx *go_ctx_with_cancel(go_ctx *parent) {
+    return with_cancel(parent, GORO_REFERENCE_OF_PROGRAM, __func__);
+}
+
+go_ctx *goro_context_make_lent(go_ctx *parent, const char *call) {
+    return with_cancel(parent, GORO_REFERENCE_OF_LENDER, call);
+}
+
+static go_ctx *with_deadline(struct goro_machine *m, struct goro_context *parent, go_time now,
+                             go_time deadline) {
+    struct goro_context *child = begin_child(m, parent, 0);
     child->done = &child->channel;
     if (!child->has_deadline || deadline < child->deadline) {
         child->deadline = deadline;
@@ -66,61 +74,70 @@ static go_ctx *with_deadline(struct goro_machine *m, go_ctx *parent, go_time now
     if (deadline <= now)
         goro_context_cancel(m, child, -ETIMEDOUT); // An error from the parent has come first.
     goro_leave(m);
-    return child;
+    return goro_handle_of(child);
 }
 
 go_ctx *go_ctx_with_deadline(go_ctx *parent, go_time deadline) {
     struct goro_machine *m = goro_enter_started();
-    return with_deadline(m, parent, goro_now(), deadline);
+    return with_deadline(m, context_of(parent, __func__), goro_now(), deadline);
 }
 
 go_ctx *go_ctx_with_timeout(go_ctx *parent, go_duration timeout) {
     struct goro_machine *m = goro_enter_started();
     go_time now = goro_now();
-    return with_deadline(m, parent, now, goro_time_after(now, timeout));
+    return with_deadline(m, context_of(parent, __func__), now, goro_time_after(now, timeout));
 }
 
-go_ctx *go_ctx_with_value(go_ctx *parent, const void *key, void *value) {
-    parent = or_background(parent);
+go_ctx *go_ctx_with_value(go_ctx *handle, const void *key, void *value) {
     struct goro_machine *m = goro_enter();
-    go_ctx *child = begin_child(m, parent, goro_binding_size(parent->bindings, key));
+    struct goro_context *parent = context_of(handle, __func__);
+    struct goro_context *child = begin_child(m, parent, goro_binding_size(parent->bindings, key));
     struct goro_binding *binding = (struct goro_binding *)(child + 1);
     goro_binding_init(binding, parent->bindings, key, value);
     child->bindings = binding;
     link_child(m, parent, child);
     goro_leave(m);
-    return child;
+    return goro_handle_of(child);
 }
 
-go_ctx *go_ctx_without_cancel(go_ctx *parent) {
+go_ctx *go_ctx_without_cancel(go_ctx *handle) {
     struct goro_machine *m = goro_enter();
-    go_ctx *child = begin_child(m, or_background(parent), 0);
+    struct goro_context *parent = context_of(handle, __func__), *child = begin_child(m, parent, 0);
     child->done = NULL;
     child->has_deadline = false;
     link_child(m, parent, child);
     goro_leave(m);
-    return child;
+    return goro_handle_of(child);
 }
 
-void go_ctx_cancel(go_ctx *ctx) {
-    if (!ctx || ctx->done != &ctx->channel)
-        return;
+void go_ctx_cancel(go_ctx *handle) {
     struct goro_machine *m = goro_enter();
-    goro_context_cancel(m, ctx, -ECANCELED);
+    struct goro_context *ctx = context_of(handle, __func__);
+    if (ctx->done == &ctx->channel)
+        goro_context_cancel(m, ctx, -ECANCELED);
     goro_leave(m);
 }
 
-go_ctx *go_ctx_retain(go_ctx *ctx) {
-    if (!is_background(ctx))
-        atomic_fetch_add_explicit(&ctx->references, 1, memory_order_relaxed);
-    return ctx;
+go_ctx *go_ctx_retain(go_ctx *handle) {
+    struct goro_context *ctx = context_of(handle, __func__);
+    if (ctx != &background)
+        goro_reference_add(&ctx->references, GORO_REFERENCE_OF_PROGRAM);
+    return handle;
 }
 
-void go_ctx_release(go_ctx *ctx) {
-    if (is_background(ctx))
+void go_ctx_release(go_ctx *handle) {
+    struct goro_context *ctx = context_of(handle, __func__);
+    if (ctx == &background)
         return;
+    goro_reference_check(&ctx->references, handle, GORO_HANDLE_CONTEXT, __func__);
     struct goro_machine *m = goro_enter();
-    goro_context_release(m, ctx);
+    goro_context_release(m, ctx, GORO_REFERENCE_OF_PROGRAM);
+    goro_leave(m);
+}
+
+void goro_context_end_loan(go_ctx *handle) {
+    struct goro_machine *m = goro_enter();
+    goro_context_release(m, goro_handle_object(handle), GORO_REFERENCE_OF_LENDER);
     goro_leave(m);
 }
 
@@ -129,15 +146,16 @@ int go_ctx_err(go_ctx *ctx) {
 }
 
 go_chan(char) go_ctx_done(go_ctx *ctx) {
-    return (void *)goro_context_done(ctx);
+    struct goro_channel *done = goro_context_done(ctx);
+    return done ? goro_handle_of(done) : NULL;
 }
 
 void *go_ctx_value(go_ctx *ctx, const void *key) {
-    return goro_binding_find(or_background(ctx)->bindings, key);
+    return goro_binding_find(context_of(ctx, __func__)->bindings, key);
 }
 
-bool go_ctx_deadline(go_ctx *ctx, go_time *deadline) {
-    ctx = or_background(ctx);
+bool go_ctx_deadline(go_ctx *handle, go_time *deadline) {
+    const struct goro_context *ctx = context_of(handle, __func__);
     if (ctx->has_deadline && deadline)
         *deadline = ctx->deadline;
     return ctx->has_deadline;

@@ -5,6 +5,8 @@
 #include "core/hooks.h"
 #include "sched/enter.h"
 
+#include <goro/base.h>
+
 // Some of one context's children. Any context has one family, and one that several Ps derive from has one for
 // each.
 struct goro_family {
@@ -15,12 +17,12 @@ struct goro_family {
     _Atomic(struct goro_family *) next;
 };
 
-struct go_ctx {
-    struct goro_channel channel; // First: its last release frees the context.
+struct goro_context {
+    struct goro_channel channel; // First: its last drop frees the context.
 
     // Set once.
-    struct goro_channel *done; // Its own channel, that of the nearest ancestor that can end, or NULL.
-    struct go_ctx *parent;     // NULL for a child of the background.
+    struct goro_channel *done;   // Its own channel, that of the nearest ancestor that can end, or NULL.
+    struct goro_context *parent; // NULL for a child of the background.
     struct goro_family *family;
     const struct goro_binding *bindings; // The nearest value.
     int64_t deadline;
@@ -30,7 +32,7 @@ struct go_ctx {
     bool orphaned; // Its users have all released it, so only its children keep it.
     // These keep its memory: one until it ends, and one for each cancellation at work on it.
     _Atomic(uint32_t) holds;
-    _Atomic(long) references;
+    _Atomic(uint64_t) references;
     struct goro_link sibling; // Under the lock of `family`.
     struct goro_timer timer;
 
@@ -40,35 +42,14 @@ struct go_ctx {
     _Atomic(struct goro_family_table *) families;
 };
 
-// 0, or the error of the context whose done channel, or NULL, this is.
-GORO_INLINE int goro_done_error(struct goro_channel *done) {
-    int error = goro_channel_error(done);
-    if (error)
-        goro_race_acquire(done);
-    return error;
+// The done channel of a live handle, which may be NULL. The macros panic in the name of their caller.
+GORO_INLINE struct goro_channel *goro_context_done_for(go_ctx *ctx, const char *call) {
+    return ctx ? ((struct goro_context *)goro_live_object(ctx, GORO_HANDLE_CONTEXT, call))->done : NULL;
 }
 
-// `ctx` may be NULL in both.
-GORO_INLINE struct goro_channel *goro_context_done(struct go_ctx *ctx) {
-    goro_check_alive(ctx);
-    return ctx ? ctx->done : NULL;
-}
+#define goro_context_done(ctx) goro_context_done_for(ctx, __func__)
+#define goro_context_error(ctx) goro_done_error(goro_context_done(ctx))
 
-GORO_INLINE int goro_context_error(struct go_ctx *ctx) {
-    return goro_done_error(goro_context_done(ctx));
-}
-
-// A call that waits more than once keeps the done channel, which may be NULL, alive in between.
-GORO_INLINE void goro_done_retain(struct goro_channel *done) {
-    if (done)
-        atomic_fetch_add_explicit(&done->references, 1, memory_order_relaxed);
-}
-
-// Call it outside the runtime.
-GORO_INLINE void goro_done_release(struct goro_channel *done) {
-    if (done) {
-        struct goro_machine *m = goro_enter();
-        goro_channel_release(m, done);
-        goro_leave(m);
-    }
-}
+// go_ctx_with_cancel for an object that lends the context to the program, and its release by that object.
+go_ctx *goro_context_make_lent(go_ctx *parent, const char *call);
+void goro_context_end_loan(go_ctx *ctx);

@@ -51,18 +51,17 @@ static struct goro_family *next_family(struct goro_family *family) {
     return load_acquire(&family->next); // Pairs with the store in add_family.
 }
 
-struct go_ctx *goro_context_create(struct goro_machine *m, size_t size) {
-    struct go_ctx *ctx = goro_allocate(m, size);
+struct goro_context *goro_context_create(struct goro_machine *m, size_t size) {
+    struct goro_context *ctx = goro_channel_embed(m, size, GORO_CHANNEL_SIGNAL, GORO_HANDLE_CONTEXT);
     if (unlikely(!ctx))
         return NULL;
-    goro_channel_init(m, &ctx->channel, size, sizeof(char), 0, NULL);
     ctx->done = NULL;
     ctx->parent = NULL;
     ctx->bindings = NULL;
     ctx->has_deadline = ctx->has_timer = ctx->orphaned = false;
     atomic_init(&ctx->has_had_children, false);
     atomic_init(&ctx->holds, 1);
-    atomic_init(&ctx->references, 1);
+    atomic_init(&ctx->references, GORO_REFERENCE_OF_PROGRAM);
     ctx->sibling.next = NULL;
     init_family(m, &ctx->children);
     ctx->last_user = m->bias->user;
@@ -73,11 +72,11 @@ struct go_ctx *goro_context_create(struct goro_machine *m, size_t size) {
 
 // Keeps the context's memory. It cannot end meanwhile, because the caller has a reference, or holds a lock
 // that ending it takes: its family's or the timer wheel's.
-static void add_hold(struct go_ctx *ctx) {
+static void add_hold(struct goro_context *ctx) {
     atomic_fetch_add_explicit(&ctx->holds, 1, memory_order_relaxed);
 }
 
-static GORO_NOINLINE void free_families(struct goro_machine *m, struct go_ctx *ctx) {
+static GORO_NOINLINE void free_families(struct goro_machine *m, struct goro_context *ctx) {
     for (struct goro_family *family = next_family(&ctx->children), *next; family; family = next) {
         next = next_family(family);
         goro_free(m, family, sizeof *family);
@@ -85,29 +84,29 @@ static GORO_NOINLINE void free_families(struct goro_machine *m, struct go_ctx *c
     goro_free(m, load_relaxed(&ctx->families), sizeof(struct goro_family_table));
 }
 
-static void drop_hold(struct goro_machine *m, struct go_ctx *ctx) {
+static void drop_hold(struct goro_machine *m, struct goro_context *ctx) {
     // With one hold left the context has ended, and nothing can hold it again.
     if (load_acquire(&ctx->holds) != 1 &&
         atomic_fetch_sub_explicit(&ctx->holds, 1, memory_order_acq_rel) != 1)
         return;
     if (unlikely(load_relaxed(&ctx->families)))
         free_families(m, ctx);
-    goro_channel_release(m, &ctx->channel);
+    goro_channel_drop(m, &ctx->channel);
 }
 
 // Makes `ctx` itself done. A value's context has nothing to close, as it shares an ancestor's channel.
-static void close_one(struct goro_machine *m, struct go_ctx *ctx, int error) {
+static void close_one(struct goro_machine *m, struct goro_context *ctx, int error) {
     if (ctx->done == &ctx->channel && !goro_channel_error(ctx->done) &&
         goro_channel_close(m, ctx->done, error) && ctx->has_timer)
         goro_timer_stop(m, &ctx->timer);
 }
 
 // The first child left to cancel in `family` or a later one, with a hold on it; or NULL.
-static struct go_ctx *next_to_cancel(struct goro_machine *m, struct goro_family *family) {
+static struct goro_context *next_to_cancel(struct goro_machine *m, struct goro_family *family) {
     for (; family; family = next_family(family)) {
         goro_lock(m, &family->lock);
         struct goro_link *link = goro_list_first(&family->to_cancel);
-        struct go_ctx *child = link ? container_of(link, struct go_ctx, sibling) : NULL;
+        struct goro_context *child = link ? container_of(link, struct goro_context, sibling) : NULL;
         if (child)
             add_hold(child);
         goro_unlock(m, &family->lock);
@@ -118,25 +117,26 @@ static struct go_ctx *next_to_cancel(struct goro_machine *m, struct goro_family 
 }
 
 // Under the lock of its family.
-static void remove_from_cancel_list(struct go_ctx *child) {
+static void remove_from_cancel_list(struct goro_context *child) {
     if (goro_linked(&child->sibling))
         goro_list_remove(&child->family->to_cancel, &child->sibling);
 }
 
 // One batch below `root`, which is closed. Gives where the next must start, or NULL if nothing is left. Every
 // context on the path from `root` down to `at` has a hold.
-static struct go_ctx *cancel_one_batch(struct goro_machine *m, struct go_ctx *root, struct go_ctx *at) {
+static struct goro_context *cancel_one_batch(struct goro_machine *m, struct goro_context *root,
+                                             struct goro_context *at) {
     struct goro_family *family = &at->children;
     for (int steps = 0; steps < STEPS_PER_BATCH; steps++) {
-        struct go_ctx *child = next_to_cancel(m, family);
+        struct goro_context *child = next_to_cancel(m, family);
         if (child) {
-            close_one(m, child, goro_context_error(at));
+            close_one(m, child, goro_done_error(at->done));
             at = child;
             family = &child->children;
         } else if (at == root) {
             return NULL;
         } else {
-            struct go_ctx *finished = at;
+            struct goro_context *finished = at;
             at = finished->parent;
             family = finished->family;
             goro_lock(m, &family->lock);
@@ -155,20 +155,20 @@ static GORO_COLD void allow_preemption(struct goro_machine *m) {
 }
 
 // Does the remaining batches, and drops the hold on `root`.
-static void finish_cancelling(struct goro_machine *m, struct go_ctx *root, struct go_ctx *at) {
+static void finish_cancelling(struct goro_machine *m, struct goro_context *root, struct goro_context *at) {
     while (unlikely(at = cancel_one_batch(m, root, at)))
         allow_preemption(m);
     drop_hold(m, root);
 }
 
 // Whoever sees it done may make the last release while this is still at work, hence the hold.
-void goro_context_cancel(struct goro_machine *m, struct go_ctx *ctx, int error) {
+void goro_context_cancel(struct goro_machine *m, struct goro_context *ctx, int error) {
     add_hold(ctx);
     close_one(m, ctx, error);
     finish_cancelling(m, ctx, ctx);
 }
 
-static void finish_expiring(struct go_ctx *root, struct go_ctx *at) {
+static void finish_expiring(struct goro_context *root, struct goro_context *at) {
     struct goro_machine *m = goro_enter();
     finish_cancelling(m, root, at);
     goro_leave(m);
@@ -178,29 +178,30 @@ static GORO_NOINLINE int start_goroutine(struct goro_machine *m, const go_call *
     return goro_spawn(m, &(struct goro_spawn){.call = call, .site = __builtin_return_address(0)});
 }
 
-static GORO_COLD bool leave_to_goroutine(struct goro_machine *m, struct go_ctx *root, struct go_ctx *at) {
+static GORO_COLD bool leave_to_goroutine(struct goro_machine *m, struct goro_context *root,
+                                         struct goro_context *at) {
     return GORO_APPLY(start_goroutine, (m), finish_expiring, root, at) == 0;
 }
 
 static bool claim_deadline(struct goro_timer *timer) {
-    add_hold(container_of(timer, struct go_ctx, timer));
+    add_hold(container_of(timer, struct goro_context, timer));
     return true;
 }
 
 static void fire_deadline(struct goro_machine *m, struct goro_timer *timer, int64_t when) {
     (void)when;
-    struct go_ctx *ctx = container_of(timer, struct go_ctx, timer);
+    struct goro_context *ctx = container_of(timer, struct goro_context, timer);
     goro_race_acquire(timer);
     close_one(m, ctx, -ETIMEDOUT);
-    for (struct go_ctx *at = ctx; (at = cancel_one_batch(m, ctx, at));)
+    for (struct goro_context *at = ctx; (at = cancel_one_batch(m, ctx, at));)
         if (leave_to_goroutine(m, ctx, at)) // Without memory for one, the work goes on here.
             return;
     drop_hold(m, ctx);
 }
 
 // Only the one call that closes the channel stops the timer, so starting and stopping need no lock.
-void goro_context_start_timer(struct goro_machine *m, struct go_ctx *ctx) {
-    static const struct goro_timer_kind deadline_class = {claim_deadline, fire_deadline};
+void goro_context_start_timer(struct goro_machine *m, struct goro_context *ctx) {
+    static const struct goro_timer_kind deadline_class = {.claim = claim_deadline, .fire = fire_deadline};
     ctx->has_timer = true;
     ctx->timer = (struct goro_timer){0};
     goro_race_release(&ctx->timer);
@@ -208,7 +209,7 @@ void goro_context_start_timer(struct goro_machine *m, struct go_ctx *ctx) {
 }
 
 // Without memory, the parent stays as it is.
-static GORO_COLD void split_families(struct goro_machine *m, struct go_ctx *parent) {
+static GORO_COLD void split_families(struct goro_machine *m, struct goro_context *parent) {
     struct goro_family_table *table = goro_allocate(m, sizeof *table), *none = NULL;
     if (!table)
         return;
@@ -217,7 +218,7 @@ static GORO_COLD void split_families(struct goro_machine *m, struct go_ctx *pare
         goro_free(m, table, sizeof *table);
 }
 
-static GORO_COLD struct goro_family *add_family(struct goro_machine *m, struct go_ctx *parent,
+static GORO_COLD struct goro_family *add_family(struct goro_machine *m, struct goro_context *parent,
                                                 _Atomic(struct goro_family *) *entry) {
     struct goro_family *first = &parent->children, *added = goro_allocate(m, sizeof *added);
     if (!added)
@@ -238,7 +239,7 @@ static GORO_COLD struct goro_family *add_family(struct goro_machine *m, struct g
     return existing;
 }
 
-static struct goro_family *family_for(struct goro_machine *m, struct go_ctx *parent) {
+static struct goro_family *family_for(struct goro_machine *m, struct goro_context *parent) {
     struct goro_family_table *table = load_acquire(&parent->families);
     if (!table)
         return &parent->children;
@@ -248,14 +249,14 @@ static struct goro_family *family_for(struct goro_machine *m, struct go_ctx *par
 }
 
 // Under the lock of the first family: whether it has passed between Ps often enough to be split.
-static bool should_split(struct goro_machine *m, struct go_ctx *parent) {
+static bool should_split(struct goro_machine *m, struct goro_context *parent) {
     if (likely(parent->last_user == m->bias->user))
         return false;
     parent->last_user = m->bias->user;
     return ++parent->changes_of_user >= CHANGES_BEFORE_SPLITTING;
 }
 
-void goro_context_adopt(struct goro_machine *m, struct go_ctx *parent, struct go_ctx *child) {
+void goro_context_adopt(struct goro_machine *m, struct goro_context *parent, struct goro_context *child) {
     if (!load_relaxed(&parent->has_had_children))
         store_relaxed(&parent->has_had_children, true); // The caller's release of `parent` orders it.
     struct goro_family *family = family_for(m, parent);
@@ -264,8 +265,8 @@ void goro_context_adopt(struct goro_machine *m, struct go_ctx *parent, struct go
 
     goro_lock(m, &family->lock);
     if (family->members++ == 0 && unlikely(family->holds_parent))
-        atomic_fetch_add_explicit(&parent->references, 1, memory_order_relaxed);
-    int error = goro_context_error(parent);
+        goro_reference_add(&parent->references, GORO_REFERENCE_OF_CHILDREN);
+    int error = goro_done_error(parent->done);
     if (child->done && parent->done && !error)
         goro_list_append(&family->to_cancel, &child->sibling);
     bool splits = family == &parent->children && should_split(m, parent);
@@ -277,30 +278,24 @@ void goro_context_adopt(struct goro_machine *m, struct go_ctx *parent, struct go
         split_families(m, parent);
 }
 
-// Whether that was the last one. Nobody else can be adding to a count of 1.
-static bool drop_reference(struct go_ctx *ctx) {
-    return load_acquire(&ctx->references) == 1 ||
-           atomic_fetch_sub_explicit(&ctx->references, 1, memory_order_acq_rel) == 1;
-}
-
 // Passes a context that has no users to its children. False if it has none.
-static bool orphan(struct goro_machine *m, struct go_ctx *ctx) {
+static bool orphan(struct goro_machine *m, struct goro_context *ctx) {
     if (!load_relaxed(&ctx->has_had_children) || ctx->orphaned)
         return false;
     ctx->orphaned = true;
-    store_relaxed(&ctx->references, 1);
+    store_relaxed(&ctx->references, GORO_REFERENCE_OF_CHILDREN);
     for (struct goro_family *family = &ctx->children; family; family = next_family(family)) {
         goro_lock(m, &family->lock);
         family->holds_parent = true;
         if (family->members)
-            atomic_fetch_add_explicit(&ctx->references, 1, memory_order_relaxed);
+            goro_reference_add(&ctx->references, GORO_REFERENCE_OF_CHILDREN);
         goro_unlock(m, &family->lock);
     }
-    return !drop_reference(ctx);
+    return !goro_reference_drop(&ctx->references, GORO_REFERENCE_OF_CHILDREN);
 }
 
 // True if that leaves the caller with a reference to the parent, which the family held.
-static bool leave_family(struct goro_machine *m, struct go_ctx *child) {
+static bool leave_family(struct goro_machine *m, struct goro_context *child) {
     struct goro_family *family = child->family;
     goro_lock(m, &family->lock);
     remove_from_cancel_list(child);
@@ -309,12 +304,17 @@ static bool leave_family(struct goro_machine *m, struct go_ctx *child) {
     return frees_reference;
 }
 
-void goro_context_release(struct goro_machine *m, struct go_ctx *ctx) {
-    for (size_t steps = 1; ctx && drop_reference(ctx) && !orphan(m, ctx); steps++) {
+void goro_context_release(struct goro_machine *m, struct goro_context *ctx, uint64_t reference) {
+    for (size_t steps = 1; ctx && goro_reference_drop(&ctx->references, reference) && !orphan(m, ctx);
+         steps++) {
+        // A waiter that this wakes must find the handle ended, rather than use it as the memory goes.
+        goro_handle_end(ctx, GORO_HANDLE_CONTEXT);
+        goro_channel_end_loan(&ctx->channel);
         close_one(m, ctx, -ECANCELED);
-        struct go_ctx *parent = ctx->parent && leave_family(m, ctx) ? ctx->parent : NULL;
+        struct goro_context *parent = ctx->parent && leave_family(m, ctx) ? ctx->parent : NULL;
         drop_hold(m, ctx);
         ctx = parent;
+        reference = GORO_REFERENCE_OF_CHILDREN;
         if (unlikely(steps % STEPS_PER_BATCH == 0))
             allow_preemption(m);
     }

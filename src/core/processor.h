@@ -82,7 +82,8 @@ struct goro_pool_cache {
     size_t count;
 };
 
-enum { GORO_POOL_CLASSES = 17, GORO_STACK_CACHE_SIZE = GORO_CHECKED ? 2 : 64 };
+enum { GORO_POOL_SIZES = 16, GORO_POOL_CLASSES = 1 + 2 * GORO_POOL_SIZES };
+enum { GORO_STACK_CACHE_SIZE = GORO_CHECKED ? 2 : 64 };
 
 // src/memory.
 struct goro_caches {
@@ -95,6 +96,8 @@ struct goro_caches {
 struct goro_timers {
     struct goro_lock lock;
     _Atomic(int64_t) earliest; // No timer is due before this. Written under the lock.
+    _Atomic(long) acting;      // The timers in the wheel that are not passive. Written under the lock.
+    _Atomic(long) readers;     // Waits, begun on this P, for the channel of any timer.
     struct goro_wheel wheel;
 };
 

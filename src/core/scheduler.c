@@ -52,11 +52,14 @@ uint64_t goro_total_progress(void) {
 }
 
 bool goro_nothing_is_pending(void) {
+    bool any_timer = false, any_reader = false;
     GORO_EACH_PROCESSOR(p) {
-        if (load_relaxed(&p->timers.earliest) != GORO_NEVER || goro_poller_has_waiters(&p->poller))
+        if (load_relaxed(&p->timers.acting) || goro_poller_has_waiters(&p->poller))
             return false;
+        any_timer |= load_relaxed(&p->timers.earliest) != GORO_NEVER;
+        any_reader |= atomic_load(&p->timers.readers) != 0;
     }
-    return true;
+    return !(any_timer && any_reader);
 }
 
 void goro_count_passive_threads(int change) {

@@ -96,7 +96,7 @@ uint64_t goro_total_switches(void);
 // Changes only when a goroutine runs, and not when a thread passes from one P to another. Takes the lock.
 uint64_t goro_total_progress(void);
 
-// No timer or descriptor wait is pending. A quick test, which takes no lock.
+// No timer or descriptor can wake anybody. A quick test, which takes no lock.
 bool goro_nothing_is_pending(void);
 
 // Counts threads of the library's own that can never wake a goroutine, which must not hide a deadlock.

@@ -3,6 +3,7 @@
 #include "core/hooks.h"
 #include "debug/backtrace.h"
 #include "debug/shadow.h"
+#include "memory/handle.h"
 #include "os/errors.h"
 
 #include <stdlib.h>
@@ -77,6 +78,23 @@ __attribute__((no_sanitize_address)) static void *use_heap_for_caller(void *bloc
 
 void *goro_hook_allocate(size_t size) {
     return use_heap_for_caller(NULL, size);
+}
+
+// A leak checker must be able to follow a handle. LeakSanitizer takes one that points into the object, and
+// Valgrind only its address, but it keeps freed blocks out of use. ThreadSanitizer seeks no leaks.
+static uint32_t next_generation(void) {
+    static _Atomic(uint32_t) count;
+    if (goro_under_valgrind())
+        return 0;
+    uint32_t next = atomic_fetch_add_explicit(&count, 1, memory_order_relaxed);
+    return goro_observing(GORO_OBSERVE_RACES) ? next : next << (64 - GORO_ADDRESS_BITS);
+}
+
+void *goro_hook_allocate_object(size_t size) {
+    void *object = use_heap_for_caller(NULL, size);
+    if (object)
+        store_relaxed(goro_stamp(object), next_generation() - 1);
+    return object;
 }
 
 void goro_hook_free(void *block) {

@@ -28,6 +28,13 @@ GORO_INLINE struct goro_waiter *goro_claim_next(struct goro_list *queue) {
     return NULL;
 }
 
+// Removes the waiters at the front whose waits something else has ended.
+static inline void goro_remove_ended(struct goro_list *queue) {
+    for (struct goro_link *link; (link = goro_list_first(queue)) && goro_waiter_of(link)->contested &&
+                                 load_relaxed(&goro_waiter_of(link)->goroutine->winner);)
+        goro_list_remove(queue, link);
+}
+
 // Moves every waiter that still waits to `claimed`, for goro_wake_all.
 static inline void goro_claim_all(struct goro_list *queue, struct goro_list *claimed) {
     for (struct goro_waiter *waiter; (waiter = goro_claim_next(queue));)

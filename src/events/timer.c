@@ -1,6 +1,5 @@
 #include "events/timer.h"
 
-#include "core/scheduler.h"
 #include "lock/lock.h"
 
 void goro_timer_start(struct goro_machine *m, struct goro_timer *timer, const struct goro_timer_kind *kind,
@@ -10,6 +9,7 @@ void goro_timer_start(struct goro_machine *m, struct goro_timer *timer, const st
     timer->entry.when = when;
     goro_lock(m, &p->timers.lock);
     goro_wheel_insert(&p->timers.wheel, &timer->entry);
+    add_relaxed(&p->timers.acting, !kind->passive);
     store_relaxed(&timer->processor, p);
     bool earliest = when < load_relaxed(&p->timers.earliest);
     if (earliest)
@@ -27,6 +27,7 @@ bool goro_timer_stop(struct goro_machine *m, struct goro_timer *timer) {
     bool pending = load_relaxed(&timer->processor) == p;
     if (pending) {
         goro_wheel_remove(&p->timers.wheel, &timer->entry);
+        add_relaxed(&p->timers.acting, -!timer->kind->passive);
         store_relaxed(&timer->processor, NULL);
         if (!p->timers.wheel.used_levels)
             store_relaxed(&p->timers.earliest, GORO_NEVER);
@@ -52,6 +53,7 @@ void goro_timers_run(struct goro_machine *m, struct goro_processor *p, int64_t n
         due[count].timer = timer;
         due[count].kind = timer->kind;
         due[count].when = entry->when;
+        add_relaxed(&p->timers.acting, -!timer->kind->passive);
         count += timer->kind->claim(timer);
         store_release(&timer->processor, NULL); // The last access to a timer that was not claimed.
     }

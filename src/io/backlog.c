@@ -1,6 +1,7 @@
 #include "io/backlog.h"
 
 #include "base/list.h"
+#include "chan/select.h"
 #include "os/memory.h"
 
 #include <goro/sync.h>
@@ -51,8 +52,9 @@ static void join(struct goro_backlog_wait *wait, go_chan(bool) front) {
 }
 
 static int await_front(struct goro_backlog_wait *wait) {
-    if (go_select(go_on_send(wait->line->front, true), go_case_recv(wait->done, NULL, NULL)) == 1)
-        return goro_done_error(wait->done);
+    int error = goro_transfer_unless_done(go_on_send(wait->line->front, true), wait->done, __func__);
+    if (error)
+        return error;
     wait->first = true;
     wait->first_since = go_now();
     return 0;
@@ -66,8 +68,9 @@ int goro_backlog_await_earlier(struct goro_backlog_wait *wait) {
 int goro_backlog_await_room(struct goro_backlog_wait *wait) {
     if (wait->first) {
         go_time now = go_now();
-        go_select(go_on_deadline(now + goro_backlog_pause(now - wait->first_since)),
-                  go_case_recv(wait->done, NULL, NULL));
+        go_case cases[] = {go_on_deadline(now + goro_backlog_pause(now - wait->first_since)),
+                           go_case_recv(wait->done, NULL, NULL)};
+        goro_choose(cases, 2);
         return goro_done_error(wait->done);
     }
     go_chan(bool) front = go_chan_make(bool, 1); // It panics when out of memory, so not under the mutex.

@@ -1,5 +1,6 @@
 // A dial races the addresses of a name, as RFC 8305 describes: the next one starts when an attempt fails or
 // after a delay, the earlier ones go on, and the first to connect wins. One select waits for them all.
+#include "chan/select.h"
 #include "context/context.h"
 #include "io/backlog.h"
 #include "io/errors.h"
@@ -111,7 +112,7 @@ static void await_attempts(struct race *race, struct goro_channel *done, go_time
     cases[count++] = go_case_recv(done, NULL, NULL);
     if (deadline)
         cases[count++] = go_on_deadline(deadline);
-    size_t chosen = (size_t)go_select_array(cases, count);
+    size_t chosen = (size_t)goro_select_with_sources(cases, count);
     int error = chosen < race->count ? advance(&race->attempts[chosen]) : -EINPROGRESS;
     if (error != -EINPROGRESS)
         finish(race, chosen, error);

@@ -3,6 +3,7 @@
 // it.
 #include "io/lookup.h"
 
+#include "chan/select.h"
 #include "context/context.h"
 #include "io/errors.h"
 #include "os/memory.h"
@@ -119,8 +120,8 @@ int goro_look_up(struct addrinfo **found, go_ctx *ctx, struct goro_network netwo
     if (error) {
         free(lookup);
         go_sema_release(&slots, 1);
-    } else if (go_select(go_on_recv(answers, &answer), go_case_recv(done, NULL, NULL)) == 1) {
-        error = goro_done_error(done);
+    } else {
+        error = goro_transfer_unless_done(go_on_recv(answers, &answer), done, __func__);
     }
     *found = answer.found;
     return error ? error : answer.error;

@@ -80,9 +80,7 @@ static bool listen_unless_ready(go_fd *fd, struct goro_listener *listener) {
 
 static void *arm(go_fd *fd, unsigned direction) {
     struct goro_machine *m = goro_enter();
-    struct armed *armed = goro_allocate(m, sizeof *armed);
-    if (armed)
-        goro_channel_init(m, &armed->channel, sizeof *armed, 1, 0, NULL);
+    struct armed *armed = goro_channel_embed(m, sizeof *armed, GORO_CHANNEL_SIGNAL, 0);
     goro_leave(m);
     if (!armed)
         go_panic("out of memory for a select on a descriptor");
@@ -102,7 +100,7 @@ static void disarm(void *object, void *channel) {
     struct goro_machine *m = goro_enter();
     if (armed->listener.poller)
         goro_poll_record_unlisten(m, fd->record, &armed->listener);
-    goro_channel_release(m, &armed->channel);
+    goro_channel_drop(m, &armed->channel);
     goro_leave(m);
     goro_fd_drop(fd);
 }

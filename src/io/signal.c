@@ -63,7 +63,7 @@ static void deliver(struct goro_machine *m, struct goro_listener *listener) {
     for (struct subscriber *subscriber = subscribers; subscriber; subscriber = subscriber->next)
         for (int signo = 1; signo < NSIG; signo++)
             if (signals & subscriber->signals & bit_of(signo))
-                goro_channel_offer(m, subscriber->channel, &signo);
+                goro_channel_offer(m, goro_handle_object(subscriber->channel), &signo);
     goro_unlock(m, &lock);
 }
 

@@ -1,9 +1,11 @@
 // Blocks are cut from slabs, one size to a slab. A free block's first word links it into a batch. The
 // second names a block further on, to prefetch; in a batch's first block, it links the batches. A slab stays
-// mapped until shutdown, so that a stale pointer to a goroutine can always be read.
+// mapped until shutdown, so that a stale pointer to a goroutine can always be read, and for good if a stale
+// handle may point into it.
 #include "memory/pool.h"
 
 #include "core/bells.h"
+#include "memory/handle.h"
 #include "os/memory.h"
 
 #define SLAB_SIZE ((size_t)2 << 20)
@@ -16,8 +18,11 @@ enum { LOOK_AHEAD = GORO_CHECKED ? 1 : 10 };
 struct slab {
     GORO_OWN_LINE struct slab *next;
     _Atomic(size_t) carved; // Blocks cut from it so far.
+    size_t size, touched;   // Its bytes that are mapped, and those that have ever been carved.
     size_t found_free;      // Its blocks that collect_free_blocks has met.
-    bool emptying;          // All its blocks are free, and its pages are about to be given back.
+    // A block's generation is lost with its page. So blocks are carved with one that none has yet passed.
+    uint32_t generation, most_reuses;
+    bool emptying; // All its blocks are free, and its pages are about to be given back.
 };
 
 // The free blocks of one class that are in no P's cache.
@@ -36,8 +41,14 @@ const struct goro_pool_layout goro_pool_layout = {&stores[GORO_POOL_GOROUTINES].
                                                   offsetof(struct slab, carved), sizeof(struct slab),
                                                   GOROUTINE_LINES *GORO_CACHE_LINE};
 
+static bool has_handles(size_t size_class) {
+    return size_class > GORO_POOL_SIZES;
+}
+
 static size_t block_size(size_t size_class) {
-    return (size_class == GORO_POOL_GOROUTINES ? GOROUTINE_LINES : size_class) * GORO_CACHE_LINE;
+    if (size_class == GORO_POOL_GOROUTINES)
+        return (size_t)GOROUTINE_LINES * GORO_CACHE_LINE;
+    return (has_handles(size_class) ? size_class - GORO_POOL_SIZES : size_class) * GORO_CACHE_LINE;
 }
 
 static char *block_at(struct slab *slab, size_t size_class, size_t index) {
@@ -57,8 +68,8 @@ static bool is_surplus(size_t size_class, size_t batches) {
 static struct slab *slab_with_room(size_t size_class) {
     struct store *store = &stores[size_class];
     struct slab *slab = store->current;
-    if (slab &&
-        block_at(slab, size_class, load_relaxed(&slab->carved) + GORO_POOL_BATCH) <= (char *)slab + SLAB_SIZE)
+    if (slab && block_at(slab, size_class, load_relaxed(&slab->carved) + GORO_POOL_BATCH) <=
+                    (char *)slab + slab->size)
         return slab;
     struct slab *first = load_relaxed(&store->slabs);
     for (slab = first; slab && (load_relaxed(&slab->carved) || slab->emptying);)
@@ -68,6 +79,7 @@ static struct slab *slab_with_room(size_t size_class) {
         if (goro_observing(GORO_OBSERVE_MEMORY))
             goro_hook_slab_mapped(slab, SLAB_SIZE);
         slab->next = first;
+        slab->size = SLAB_SIZE;
         store_release(&store->slabs, slab); // Pairs with goro_each_goroutine.
     }
     return store->current = slab;
@@ -87,9 +99,15 @@ static void *take_batch(size_t size_class) {
         return NULL;
     size_t first = load_relaxed(&slab->carved);
     struct goro_pool_cache carved = {0};
-    for (size_t i = GORO_POOL_BATCH; i-- > 0;)
-        goro_pool_cache_push(&carved, block_at(slab, size_class, first + i));
+    for (size_t i = GORO_POOL_BATCH; i-- > 0;) {
+        void *block = block_at(slab, size_class, first + i);
+        if (has_handles(size_class))
+            store_relaxed(goro_stamp(block), slab->generation);
+        goro_pool_cache_push(&carved, block);
+    }
     store_relaxed(&slab->carved, first + GORO_POOL_BATCH);
+    slab->touched = (size_t)goro_max((int64_t)slab->touched,
+                                     block_at(slab, size_class, first + GORO_POOL_BATCH) - (char *)slab);
     return carved.blocks;
 }
 
@@ -174,6 +192,15 @@ void goro_pool_flush(struct goro_processor *p) {
     }
 }
 
+static void note_free_block(size_t size_class, void *block) {
+    struct slab *slab = slab_of(block);
+    slab->found_free++;
+    if (has_handles(size_class)) {
+        uint32_t reuses = (load_relaxed(goro_stamp(block)) - slab->generation) & GORO_STAMP_GENERATION;
+        slab->most_reuses = (uint32_t)goro_max(slab->most_reuses, reuses);
+    }
+}
+
 // Takes the class's free blocks out of the store, and counts them by slab.
 static void *collect_free_blocks(size_t size_class) {
     struct store *store = &stores[size_class];
@@ -188,7 +215,7 @@ static void *collect_free_blocks(size_t size_class) {
     for (;;) {
         while (loose.count) {
             void *block = goro_pool_cache_pop(&loose);
-            slab_of(block)->found_free++;
+            note_free_block(size_class, block);
             goro_pool_cache_push(&all, block);
         }
         if (!batch)
@@ -206,7 +233,9 @@ static void find_free_slabs(size_t size_class) {
     goro_spin_lock(&store->lock, GORO_RANK_POOL);
     for (struct slab *slab = load_relaxed(&store->slabs); slab; slab = slab->next) {
         slab->emptying = slab->found_free == load_relaxed(&slab->carved);
-        slab->found_free = 0;
+        if (slab->emptying)
+            slab->generation = (slab->generation + slab->most_reuses) & GORO_STAMP_GENERATION;
+        slab->found_free = slab->most_reuses = 0;
         if (slab->emptying && slab == store->current)
             store->current = NULL;
     }
@@ -229,7 +258,7 @@ static void trim(size_t size_class) {
         if (!slab->emptying)
             continue;
         if (load_relaxed(&slab->carved))
-            goro_discard((char *)slab + goro_page_size(), SLAB_SIZE - goro_page_size());
+            goro_discard((char *)slab + goro_page_size(), slab->size - goro_page_size());
         goro_spin_lock(&store->lock, GORO_RANK_POOL);
         store_relaxed(&slab->carved, 0);
         slab->emptying = false;
@@ -259,10 +288,18 @@ bool goro_pool_trim(void) {
     return more;
 }
 
+// No handle has ever pointed past what has been carved.
+static void unmap_untouched(struct slab *slab) {
+    size_t size = goro_round_up(slab->touched, goro_page_size());
+    if (size < slab->size)
+        goro_unmap((char *)slab + size, slab->size - size);
+    slab->size = size;
+}
+
 void goro_pool_unmap(void) {
     for (size_t size_class = 0; size_class < GORO_POOL_CLASSES; size_class++) {
         struct store *store = &stores[size_class];
-        find_free_slabs(size_class);
+        (has_handles(size_class) ? trim : find_free_slabs)(size_class);
         goro_spin_lock(&store->lock, GORO_RANK_POOL);
         struct slab *kept = NULL;
         for (struct slab *slab = load_relaxed(&store->slabs), *next; slab; slab = next) {
@@ -272,6 +309,8 @@ void goro_pool_unmap(void) {
                     goro_hook_slab_unmapped(slab, SLAB_SIZE);
                 goro_unmap(slab, SLAB_SIZE);
             } else {
+                if (has_handles(size_class) && !load_relaxed(&slab->carved))
+                    unmap_untouched(slab);
                 slab->next = kept;
                 kept = slab;
             }

@@ -5,9 +5,10 @@
 #include "core/hooks.h"
 #include "core/processor.h"
 
-// Class 0 holds only goroutines; class n holds blocks of n cache lines.
+// Class 0 holds only goroutines; class n holds blocks of n cache lines. Class GORO_POOL_SIZES + n has the
+// same size, and holds only objects that have handles (memory/handle.h).
 enum { GORO_POOL_GOROUTINES = 0, GORO_POOL_BATCH = GORO_CHECKED ? 4 : 64 };
-#define GORO_POOL_MAX_SIZE ((size_t)(GORO_POOL_CLASSES - 1) * GORO_CACHE_LINE)
+#define GORO_POOL_MAX_SIZE ((size_t)GORO_POOL_SIZES * GORO_CACHE_LINE)
 
 void *goro_pool_take_slowly(struct goro_machine *m, size_t size_class);
 void goro_pool_put_slowly(struct goro_machine *m, size_t size_class, void *block);
@@ -66,7 +67,8 @@ void goro_pool_flush(struct goro_processor *p);
 // call may give more.
 bool goro_pool_trim(void);
 
-// At shutdown: unmaps every slab that holds no live object.
+// At shutdown: gives back every slab that holds no live object. Only what a stale handle may point into stays
+// mapped, to be used again after a restart.
 void goro_pool_unmap(void);
 
 // How a debugger, which cannot call goro_each_goroutine, does the same. A slab's first word links the next.

@@ -235,6 +235,6 @@ static void wake_at_deadline(struct goro_machine *m, struct goro_timer *timer, i
 }
 
 void goro_wait_set_deadline(struct goro_machine *m, int64_t deadline) {
-    static const struct goro_timer_kind kind = {claim_for_deadline, wake_at_deadline};
+    static const struct goro_timer_kind kind = {.claim = claim_for_deadline, .fire = wake_at_deadline};
     goro_timer_start(m, &m->current->timer, &kind, goro_min(deadline, GORO_NEVER - 1));
 }

@@ -3,44 +3,51 @@
 // between.
 #include "base/null.h"
 #include "context/context.h"
-#include "memory/pool.h"
+#include "memory/handle.h"
 #include "sync/object.h"
 #include "sync/task.h"
 
 #include <goro.h>
-#include <limits.h>
 
-struct go_group {
+struct group {
     struct goro_lock lock;
-    struct goro_list starters, waiters;
-    long running, limit;
+    _Atomic(uint32_t) stamp;
     _Atomic(int) result; // Written before the task gives up its place, so the lock orders it.
+    struct goro_list starters, waiters;
+    long running;
+    int limit;            // 0 for none.
+    _Atomic(bool) ending; // go_group_wait has begun.
     go_ctx *ctx;
 };
 
-#define NO_LIMIT LONG_MAX
+GORO_HAS_STAMP(struct group);
 
 go_group *go_group_new(go_ctx *parent, int limit) {
-    go_ctx *ctx = go_ctx_with_cancel(parent);
+    go_ctx *ctx = goro_context_make_lent(parent, __func__);
     struct goro_machine *m = goro_enter();
-    go_group *group = goro_allocate(m, sizeof *group);
+    struct group *group = goro_object_allocate(m, sizeof *group, GORO_HANDLE_GROUP);
     if (unlikely(!group)) {
         goro_leave(m);
-        go_ctx_release(ctx);
+        goro_context_end_loan(ctx);
         go_panic("out of memory");
     }
-    *group = (go_group){.limit = limit > 0 ? limit : NO_LIMIT, .ctx = ctx};
+    uint32_t stamp = load_relaxed(&group->stamp);
+    *group = (struct group){.stamp = stamp, .limit = limit > 0 ? limit : 0, .ctx = ctx};
     goro_lock_init(m, &group->lock);
     goro_leave(m);
-    return group;
+    return goro_handle_of(group);
+}
+
+static struct group *group_of(go_group *handle, const char *call) {
+    return goro_live_object(handle, GORO_HANDLE_GROUP, call);
 }
 
 go_ctx *go_group_ctx(go_group *group) {
-    return group->ctx;
+    return group_of(group, __func__)->ctx;
 }
 
 static void end_task(void *argument, int result) {
-    go_group *group = argument;
+    struct group *group = argument;
     if (result && atomic_compare_exchange_strong(&group->result, &(int){0}, result))
         go_ctx_cancel(group->ctx);
 
@@ -62,13 +69,13 @@ static void end_task(void *argument, int result) {
 }
 
 // 0, the error of `done`, or -EAGAIN in place of a wait that is not allowed.
-GORO_INLINE int start(go_group *group, struct goro_channel *done, bool can_block, const go_call *call,
+GORO_INLINE int start(struct group *group, struct goro_channel *done, bool can_block, const go_call *call,
                       const void *site) {
-    bool limited = group->limit != NO_LIMIT;
+    bool limited = group->limit != 0;
     struct goro_machine *m = can_block && limited ? goro_enter_blocking() : goro_enter();
     goro_lock(m, &group->lock);
     int error = 0;
-    if (group->running < group->limit) {
+    if (!limited || group->running < group->limit) {
         group->running++;
         goro_unlock_and_leave(m, &group->lock);
     } else if (can_block) {
@@ -89,45 +96,56 @@ GORO_INLINE int start(go_group *group, struct goro_channel *done, bool can_block
 
 void go_group_start(go_group *group, const go_call *call) {
     goro_check_call("go_group_go", call);
-    start(group, NULL, true, call, __builtin_return_address(0));
+    start(group_of(group, "go_group_go"), NULL, true, call, __builtin_return_address(0));
 }
 
-int go_group_start_ctx(go_group *group, go_ctx *ctx, const go_call *call) {
-    goro_check_call("go_group_go_ctx", call);
-    int error = goro_context_error(ctx);
-    return error ? error : start(group, goro_context_done(ctx), true, call, __builtin_return_address(0));
+int go_group_start_ctx(go_group *handle, go_ctx *ctx, const go_call *call) {
+    const char *name = "go_group_go_ctx";
+    goro_check_call(name, call);
+    struct group *group = group_of(handle, name);
+    struct goro_channel *done = goro_context_done_for(ctx, name);
+    int error = goro_done_error(done);
+    return error ? error : start(group, done, true, call, __builtin_return_address(0));
 }
 
 bool go_group_try_start(go_group *group, const go_call *call) {
     goro_check_call("go_group_try_go", call);
-    return start(group, NULL, false, call, __builtin_return_address(0)) == 0;
+    return start(group_of(group, "go_group_try_go"), NULL, false, call, __builtin_return_address(0)) == 0;
 }
 
-int go_group_wait_ctx(go_group *group, go_ctx *ctx) {
-    int error = goro_context_error(ctx);
-    if (error)
-        return error;
+static int await_tasks(struct group *group, struct goro_channel *done) {
+    int error = 0;
     struct goro_machine *m = goro_enter_blocking();
     goro_lock(m, &group->lock);
     if (group->running == 0)
         goro_unlock_and_leave(m, &group->lock);
     else
-        error = goro_block(m, &(struct goro_wait){.lock = &group->lock,
-                                                  .queue = &group->waiters,
-                                                  .reason = GORO_WAIT_GROUP,
-                                                  .done = goro_context_done(ctx)});
+        error = goro_block(
+            m, &(struct goro_wait){
+                   .lock = &group->lock, .queue = &group->waiters, .reason = GORO_WAIT_GROUP, .done = done});
     if (!error)
         goro_race_acquire(group);
     return error;
 }
 
-int go_group_wait(go_group *group) {
-    go_group_wait_ctx(group, NULL);
+int go_group_wait_ctx(go_group *handle, go_ctx *ctx) {
+    struct group *group = group_of(handle, __func__);
+    int error = goro_context_error(ctx);
+    return error ? error : await_tasks(group, goro_context_done(ctx));
+}
+
+int go_group_wait(go_group *handle) {
+    struct group *group = group_of(handle, __func__);
+    if (atomic_exchange_explicit(&group->ending, true, memory_order_relaxed))
+        go_panic("go_group_wait: the group is released by an earlier go_group_wait; others can use "
+                 "go_group_wait_ctx");
+    await_tasks(group, NULL);
+    goro_handle_end(group, GORO_HANDLE_GROUP);
     int result = load_relaxed(&group->result);
     go_ctx_cancel(group->ctx); // Others may have retained it.
-    go_ctx_release(group->ctx);
+    goro_context_end_loan(group->ctx);
     struct goro_machine *m = goro_enter();
-    goro_free(m, group, sizeof *group);
+    goro_object_free(m, group, sizeof *group);
     goro_leave(m);
     return result;
 }

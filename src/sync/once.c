@@ -75,14 +75,15 @@ static int do_once(const char *name, go_once *storage, go_ctx *ctx, const go_cal
     goro_check_pointer(name, "once", storage);
     goro_check_call(name, call);
     once_state *once = (once_state *)storage;
-    int error = goro_context_error(ctx);
+    struct goro_channel *done = goro_context_done_for(ctx, name);
+    int error = goro_done_error(done);
     if (error)
         return error;
     uint32_t state = load_acquire(once);
     if (state == NOT_CALLED && atomic_compare_exchange_strong(once, &state, RUNNING))
         make_call(once, call);
     else if (state != ENDED)
-        error = wait_for_end(once, goro_context_done(ctx));
+        error = wait_for_end(once, done);
     if (!error)
         goro_race_acquire(once);
     return error;

@@ -58,8 +58,8 @@ void go_wg_done(go_waitgroup *wg) {
     add(waitgroup_of("go_wg_done", wg), -1);
 }
 
-static int wait_for_zero(struct waitgroup *group, go_ctx *ctx) {
-    int error = goro_context_error(ctx);
+static int wait_for_zero(struct waitgroup *group, struct goro_channel *done) {
+    int error = goro_done_error(done);
     if (error)
         return error;
     struct goro_machine *m = goro_enter_blocking();
@@ -70,7 +70,7 @@ static int wait_for_zero(struct waitgroup *group, go_ctx *ctx) {
         error = goro_block(m, &(struct goro_wait){.lock = &group->lock,
                                                   .queue = &group->waiters,
                                                   .reason = GORO_WAIT_WAITGROUP,
-                                                  .done = goro_context_done(ctx)});
+                                                  .done = done});
     if (!error)
         goro_race_acquire(group);
     return error;
@@ -81,7 +81,7 @@ void go_wg_wait(go_waitgroup *wg) {
 }
 
 int go_wg_wait_ctx(go_waitgroup *wg, go_ctx *ctx) {
-    return wait_for_zero(waitgroup_of("go_wg_wait_ctx", wg), ctx);
+    return wait_for_zero(waitgroup_of("go_wg_wait_ctx", wg), goro_context_done(ctx));
 }
 
 static void end_tasks(void *group, int count) {

@@ -102,7 +102,7 @@ static void hold_monitor(struct goro_machine *m, struct goro_timer *timer, int64
 
 // A plain thread's timers are the last thing that the monitor serves before it decides whether to sleep.
 static void hold_monitor_after_a_look(void) {
-    static const struct goro_timer_kind kind = {claim_always, hold_monitor};
+    static const struct goro_timer_kind kind = {.claim = claim_always, .fire = hold_monitor};
     static struct goro_timer timer;
     struct goro_machine *m = goro_enter();
     goro_timer_start(m, &timer, &kind, 0);

@@ -57,8 +57,9 @@ TEST(cancelling_a_child_spares_the_parent_which_forgets_it) {
         go_ctx_release(child);
         assert_done(parent, 0);
     }
-    assert_true(goro_list_empty(&parent->children.to_cancel));
-    assert_int_equal(parent->children.members, 0);
+    const struct goro_context *inside = goro_handle_object(parent);
+    assert_true(goro_list_empty(&inside->children.to_cancel));
+    assert_int_equal(inside->children.members, 0);
     go_ctx_release(parent);
 }
 
@@ -116,7 +117,7 @@ TEST(a_child_cannot_outlast_its_parent) {
     go_ctx *child = extend(extend(go_ctx_with_deadline(NULL, deadline), 1), 2);
     assert_true(go_ctx_deadline(child, &reported));
     assert_int_equal(reported, deadline);
-    assert_false(child->has_timer);
+    assert_false(((struct goro_context *)goro_handle_object(child))->has_timer);
     go_recv(go_ctx_done(child), NULL);
     assert_done(child, -ETIMEDOUT);
     go_ctx_release(child);

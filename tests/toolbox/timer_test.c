@@ -1,4 +1,5 @@
 #include "crowd.h"
+#include "support/system.h"
 
 #include <signal.h>
 
@@ -295,4 +296,59 @@ TEST(many_may_wait_on_and_reset_one_timer) {
     run_crowd(wait_and_reset);
     assert_int_equal(calls, 50 * CROWD);
     go_timer_free(shared);
+}
+
+TEST(a_ticker_that_nobody_reads_wakes_no_thread, RUN_ONCE | NATIVE_ONLY) {
+    go_timer *ticker = go_ticker_new(100 * GO_US);
+    go_sleep(10 * GO_MS);
+    long before = sleep_count();
+    go_sleep(300 * GO_MS);
+    assert_in_range(sleep_count() - before, 0, 100);
+    go_timer_free(ticker);
+}
+
+static void take_tick(go_chan(go_time) ticks, go_time *due, int way) {
+    if (way == 0) {
+        go_recv(ticks, due);
+    } else if (way == 1) {
+        assert_eventually(go_try_recv(ticks, due) == 0);
+    } else if (way == 2) {
+        go_select(go_on_recv(ticks, due), go_on_timeout(GO_HOUR));
+    } else if (way == 3) {
+        assert_eventually(go_select(go_on_recv(ticks, due), go_on_default()) == 0);
+    } else {
+        go_recv_ctx(ticks, NULL, due);
+    }
+}
+
+TEST(an_unread_ticker_goes_on_in_step_however_its_tick_is_taken) {
+    go_timer *ticker = go_ticker_new(GO_MS);
+    go_time first = receive(ticker);
+    for (int way = 0; way < 5; way++) {
+        assert_eventually(GORO_LOAD(((struct goro_channel_view *)goro_handle_object(ticker))->count));
+        go_sleep(3 * GO_MS);
+        go_time taken_at = go_now(), old, next;
+        take_tick(go_timer_chan(ticker), &old, way);
+        take_tick(go_timer_chan(ticker), &next, way);
+        assert_true(old < taken_at && next > taken_at);
+        assert_int_equal((next - first) % GO_MS, 0);
+    }
+    go_sleep(3 * GO_MS);
+    assert_true(go_timer_stop(ticker));
+    assert_stays(!has_value(ticker));
+    go_timer_free(ticker);
+}
+
+static go_timer *shared_ticker;
+
+static void take_ticks(int index) {
+    for (int i = 0; i < 50; i++)
+        take_tick(go_timer_chan(shared_ticker), NULL, (index + i) % 3 * 2);
+}
+
+TEST(a_ticker_that_pauses_loses_none_of_many_readers) {
+    shared_ticker = go_ticker_new(GO_US);
+    run_crowd(take_ticks);
+    assert_true(go_timer_stop(shared_ticker));
+    go_timer_free(shared_ticker);
 }

@@ -1,0 +1,335 @@
+// A call on a released object panics, and leaves alone the new object that has its memory.
+#include "memory/handle.h"
+#include "support/system.h"
+
+#include <stdio.h>
+
+// AddressSanitizer ends the process with a report instead, which tests/observe checks.
+#ifdef __SANITIZE_ADDRESS__
+#define RECOVERS NATIVE_ONLY
+#else
+#define RECOVERS 0
+#endif
+
+// The objects that the statements below use.
+static go_chan(long) words;
+static go_chan(long double) pairs;
+static go_chan(go_time) ticks;
+static go_chan(char) done;
+static go_ctx *ctx;
+static go_timer *timer;
+static go_group *group;
+
+static go_mutex mutex;
+static go_rwmutex rwmutex;
+
+static int succeed(void) {
+    return 0;
+}
+
+struct use {
+    const char *call;
+    void (*make)(void);
+};
+
+// clang-format off
+#define CHANNEL_USES(USE)                                                                     \
+    USE(send_word, go_send, (words, 1))                                                       \
+    USE(send_pair, go_send, (pairs, 1))                                                       \
+    USE(receive_word, go_recv, (words, NULL))                                                 \
+    USE(receive_pair, go_recv, (pairs, NULL))                                                 \
+    USE(try_to_send, go_try_send, (words, 1))                                                 \
+    USE(try_to_receive, go_try_recv, (words, NULL))                                           \
+    USE(send_with_context, go_send_ctx, (words, NULL, 1))                                     \
+    USE(receive_with_context, go_recv_ctx, (words, NULL, NULL))                               \
+    USE(select_send, go_select, (go_on_send(words, 1)))                                       \
+    USE(select_receive, go_select, (go_on_timeout(0), go_on_recv(pairs, NULL)))               \
+    USE(close_channel, go_close, (words))                                                     \
+    USE(take_length, go_len, (words))                                                         \
+    USE(take_capacity, go_cap, (words))                                                       \
+    USE(retain_channel, go_chan_retain, (words))                                              \
+    USE(release_channel, go_chan_release, (words))
+
+#define CONTEXT_USES(USE)                                                                     \
+    USE(cancel, go_ctx_cancel, (ctx))                                                         \
+    USE(retain_context, go_ctx_retain, (ctx))                                                 \
+    USE(release_context, go_ctx_release, (ctx))                                               \
+    USE(take_error, go_ctx_err, (ctx))                                                        \
+    USE(take_done, go_ctx_done, (ctx))                                                        \
+    USE(take_value, go_ctx_value, (ctx, &ctx))                                                \
+    USE(take_deadline, go_ctx_deadline, (ctx, NULL))                                          \
+    USE(derive, go_ctx_with_cancel, (ctx))                                                    \
+    USE(derive_timeout, go_ctx_with_timeout, (ctx, GO_HOUR))                                  \
+    USE(derive_deadline, go_ctx_with_deadline, (ctx, 1))                                      \
+    USE(derive_value, go_ctx_with_value, (ctx, &ctx, NULL))                                   \
+    USE(derive_detached, go_ctx_without_cancel, (ctx))                                        \
+    USE(derive_group, go_group_new, (ctx, 0))                                                 \
+    USE(bound_send, go_send_ctx, (words, ctx, 1))                                             \
+    USE(bound_receive, go_recv_ctx, (words, ctx, NULL))                                       \
+    USE(bound_sleep, go_sleep_ctx, (ctx, 1))                                                  \
+    USE(bound_wait, go_wg_wait_ctx, (&(go_waitgroup){0}, ctx))                                \
+    USE(bound_lock, go_mutex_lock_ctx, (&mutex, ctx))                                         \
+    USE(bound_write_lock, go_rwmutex_lock_ctx, (&rwmutex, ctx))                               \
+    USE(bound_read_lock, go_rwmutex_rlock_ctx, (&rwmutex, ctx))                               \
+    USE(bound_condition, go_cond_wait_ctx, (&(go_cond){0}, ctx, &mutex))                      \
+    USE(bound_once, go_once_do_ctx, (&(go_once){0}, ctx, succeed))                            \
+    USE(bound_acquire, go_sema_acquire_ctx, (&(go_sema){0}, ctx, 1))
+
+#define TIMER_USES(USE)                                                                       \
+    USE(take_channel, go_timer_chan, (timer))                                                 \
+    USE(stop, go_timer_stop, (timer))                                                         \
+    USE(reset, go_timer_reset, (timer, 1))                                                    \
+    USE(free_timer, go_timer_free, (timer))                                                   \
+    USE(detach, go_timer_detach, (timer))
+
+#define GROUP_USES(USE)                                                                       \
+    USE(take_context, go_group_ctx, (group))                                                  \
+    USE(start, go_group_go, (group, succeed))                                                 \
+    USE(try_to_start, go_group_try_go, (group, succeed))                                      \
+    USE(start_with_context, go_group_go_ctx, (group, NULL, succeed))                          \
+    USE(await_with_context, go_group_wait_ctx, (group, NULL))                                 \
+    USE(await_group, go_group_wait, (group))
+
+#define LENT_USES(USE)                                                                        \
+    USE(release_done, go_chan_release, (done))                                                \
+    USE(close_done, go_close, (done))                                                         \
+    USE(send_on_done, go_send, (done, 1))                                                     \
+    USE(release_ticks, go_chan_release, (ticks))                                              \
+    USE(close_ticks, go_close, (ticks))                                                       \
+    USE(send_on_ticks, go_send, (ticks, 1))                                                   \
+    USE(try_to_send_on_ticks, go_try_send, (ticks, 1))                                        \
+    USE(select_send_on_ticks, go_select, (go_on_send(ticks, 1)))
+
+#define DEFINE(name, call, arguments) static void name(void) { (void)call arguments; }
+#define LIST(name, call, arguments) {#call, name},
+// clang-format on
+
+CHANNEL_USES(DEFINE)
+CONTEXT_USES(DEFINE)
+TIMER_USES(DEFINE)
+GROUP_USES(DEFINE)
+LENT_USES(DEFINE)
+
+static void assert_each_panics(const struct use *uses, const char *cause) {
+    for (; uses->call; uses++) {
+        go_panic_info panic;
+        char beginning[64];
+        (void)snprintf(beginning, sizeof beginning, "%s: ", uses->call);
+        assert_true(go_recover(&panic, uses->make));
+        assert_contains(panic.message, beginning);
+        assert_contains(panic.message, cause);
+    }
+}
+
+#define assert_all_panic(USES, cause) assert_each_panics((const struct use[]){USES(LIST){0}}, cause)
+
+static void check_channels(void) {
+    const long capacities[] = {0, 2, 100000};
+    for (size_t i = 0; i < COUNT_OF(capacities); i++) {
+        words = go_chan_make(long, capacities[i]);
+        pairs = go_chan_make(long double, capacities[i]);
+        go_chan_release(words);
+        go_chan_release(pairs);
+        assert_all_panic(CHANNEL_USES, "released channel");
+
+        go_chan(long double) new_pairs = go_chan_make(long double, capacities[i]);
+        go_chan(long) new_words = go_chan_make(long, capacities[i]);
+        long held = go_try_send(new_words, 7) & go_try_send(new_pairs, 7);
+        assert_all_panic(CHANNEL_USES, "go_chan_retain");
+        assert_int_equal(go_len(new_words), held);
+        assert_int_equal(go_len(new_pairs), held);
+        go_close(new_words);
+        go_chan_release(new_words);
+        go_chan_release(new_pairs);
+    }
+}
+
+TEST(every_call_on_a_released_channel_panics, RECOVERS) {
+    check_channels();
+}
+
+TEST(a_plain_thread_gets_the_same_panics, PLAIN_THREAD | RECOVERS) {
+    check_channels();
+}
+
+static void answer_late(go_chan(long) answers, go_chan(char) gate) {
+    go_recv(gate, NULL);
+    go_send(answers, 1);
+}
+
+FATAL_TEST(a_late_answer_does_not_reach_the_next_request, "go_send: use of a released channel", RECOVERS) {
+    go_chan(char) gate = go_chan_make(char, 0);
+    go_chan(long) first = go_chan_make(long, 1);
+    go(answer_late, first, gate);
+    assert_int_equal(go_select(go_on_recv(first, NULL), go_on_timeout(GO_MS)), 1);
+    go_chan_release(first);
+    go_chan(long) second = go_chan_make(long, 1);
+    go_close(gate);
+    go_recv(second, NULL);
+}
+
+TEST(a_channel_that_a_blocked_call_keeps_is_released_all_the_same) {
+    words = go_chan_make(long, 0);
+    ctx = go_ctx_with_cancel(NULL);
+    go_waitgroup waiter = {0};
+    go_wg_go(&waiter, bound_receive);
+    struct goro_channel_view *channel = goro_handle_object(words);
+    assert_eventually(GORO_LOAD(channel->first_receiver));
+    go_chan_release(words);
+    assert_panics("released channel", send_word);
+    assert_panics("released channel", release_channel);
+    go_ctx_release(ctx);
+    go_wg_wait(&waiter);
+}
+
+TEST(a_handle_does_not_come_back_in_four_million_uses_of_its_memory, RUN_ONCE | NATIVE_ONLY) {
+    words = go_chan_make(long, 1);
+    go_chan_release(words);
+    long reuses = 0;
+    for (long i = 0; i < 4000000; i++) {
+        go_chan(long) next = go_chan_make(long, 1);
+        assert_true(next != words);
+        reuses += goro_handle_object(next) == goro_handle_object(words);
+        go_chan_release(next);
+    }
+    assert_true(reuses > 0);
+}
+
+// A shutdown gives the pool's pages back, as a quiet spell does, and the stamps go with them.
+TEST(a_handle_stays_released_when_its_memory_has_been_given_back, PLAIN_THREAD | RUN_ONCE | RECOVERS) {
+    enum { COUNT = 40000, ROUNDS = 3 };
+    static go_chan(long) made[ROUNDS][COUNT];
+    for (int round = 0; round < ROUNDS; round++) {
+        go_sleep(1);
+        for (int i = 0; i < COUNT; i++)
+            made[round][i] = go_chan_make(long, 1);
+        for (int i = 0; i < round * COUNT; i++)
+            assert_false(goro_handle_is_live(made[i / COUNT][i % COUNT], GORO_HANDLE_CHANNEL));
+        for (int i = 0; i < COUNT; i++)
+            go_chan_release(made[round][i]);
+        assert_int_equal(go_shutdown(GO_MINUTE), 0);
+        words = made[round][COUNT / 2];
+        assert_panics("released channel", send_word);
+    }
+}
+
+TEST(every_call_on_a_released_context_panics, RECOVERS) {
+    words = go_chan_make(long, 1);
+    ctx = go_ctx_with_timeout(NULL, GO_HOUR);
+    done = go_ctx_done(ctx);
+    go_ctx_release(ctx);
+    go_ctx *next = go_ctx_with_timeout(NULL, GO_HOUR);
+    assert_all_panic(CONTEXT_USES, "released context");
+    assert_panics("released channel", go_channel_recv, done, NULL);
+    assert_int_equal(go_ctx_err(next), 0);
+    go_ctx_release(next);
+    go_chan_release(words);
+}
+
+TEST(a_child_keeps_its_parent_usable_but_not_releasable, RECOVERS) {
+    ctx = go_ctx_with_cancel(NULL);
+    go_ctx *child = go_ctx_with_cancel(ctx);
+    go_ctx_release(ctx);
+    assert_panics("released context", release_context);
+    go_ctx_release(go_ctx_retain(ctx));
+    assert_int_equal(go_ctx_err(child), 0);
+    go_ctx_cancel(ctx);
+    assert_int_equal(go_ctx_err(child), -ECANCELED);
+    go_ctx_release(child);
+    assert_panics("released context", take_error);
+}
+
+TEST(every_call_on_a_freed_or_detached_timer_panics, RECOVERS) {
+    timer = go_timer_new(GO_HOUR);
+    ticks = go_timer_chan(timer);
+    go_timer_free(timer);
+    go_timer *next = go_timer_new(GO_HOUR);
+    assert_all_panic(TIMER_USES, "released timer");
+    assert_panics("released channel", go_channel_recv, ticks, NULL);
+    assert_true(go_timer_reset(next, GO_HOUR));
+
+    go_timer_detach(timer = next);
+    assert_all_panic(TIMER_USES, "released timer");
+}
+
+TEST(every_call_on_a_group_that_has_been_waited_for_panics, RECOVERS) {
+    group = go_group_new(NULL, 0);
+    ctx = go_group_ctx(group);
+    go_group_wait(group);
+    go_group *next = go_group_new(NULL, 0);
+    assert_all_panic(GROUP_USES, "released group");
+    assert_panics("released context", cancel);
+    assert_int_equal(go_ctx_err(go_group_ctx(next)), 0);
+    go_group_wait(next);
+}
+
+static int await_gate(go_chan(char) gate) {
+    return go_recv(gate, NULL);
+}
+
+static void await_group_or_open(go_chan(char) gate) {
+    go_panic_info panic;
+    if (go_recover(&panic, await_group)) {
+        assert_contains(panic.message, "released by an earlier go_group_wait");
+        go_close(gate);
+    }
+}
+
+TEST(of_two_waits_for_one_group_the_second_panics) {
+    go_chan(char) gate = go_chan_make(char, 0);
+    group = go_group_new(NULL, 0);
+    go_group_go(group, await_gate, gate);
+    go_waitgroup waiters = {0};
+    go_wg_go(&waiters, await_group_or_open, gate);
+    go_wg_go(&waiters, await_group_or_open, gate);
+    go_wg_wait(&waiters);
+    go_chan_release(gate);
+}
+
+TEST(a_borrowed_object_is_not_the_programs_to_release_close_or_send_on) {
+    group = go_group_new(NULL, 0);
+    timer = go_timer_new(GO_HOUR);
+    ctx = go_group_ctx(group);
+    done = go_ctx_done(ctx);
+    ticks = go_timer_chan(timer);
+    assert_all_panic(LENT_USES, "channel is borrowed");
+    assert_panics("context is borrowed from a group", release_context);
+    assert_int_equal(go_ctx_err(ctx), 0);
+    go_timer_free(timer);
+    go_group_wait(group);
+}
+
+TEST(a_borrowed_object_that_is_retained_outlives_its_lender, RECOVERS) {
+    group = go_group_new(NULL, 0);
+    ctx = go_ctx_retain(go_group_ctx(group));
+    done = go_chan_retain(go_ctx_done(ctx));
+    go_group_wait(group);
+    assert_int_equal(go_ctx_err(ctx), -ECANCELED);
+    go_ctx_release(ctx);
+    assert_panics("released context", take_error);
+    assert_false(go_recv(done, NULL));
+    go_chan_release(done);
+    assert_panics("released channel", release_done);
+
+    timer = go_timer_new(GO_MS);
+    ticks = go_chan_retain(go_timer_chan(timer));
+    go_timer_detach(timer);
+    assert_true(go_recv(ticks, NULL));
+    go_chan_release(ticks);
+}
+
+TEST(a_handle_of_another_kind_or_null_is_named) {
+    group = go_group_new(NULL, 0);
+    assert_panics("go_close: it takes a channel, but was given a group", go_close, (void *)group);
+    go_group_wait(group);
+    assert_panics("go_timer_stop: the timer is NULL", go_timer_stop, NULL);
+    assert_panics("go_group_wait: the group is NULL", go_group_wait, NULL);
+}
+
+TEST(a_select_refuses_cases_that_it_did_not_make) {
+    assert_panics("the cases are NULL", go_select_array, NULL, 1);
+    go_case cases[] = {go_on_default(), {.kind = 99}};
+    assert_panics("case 1 has the unknown kind 99", go_select_array, cases, 2);
+    cases[1].kind = -1;
+    assert_panics("unknown kind -1", go_select_array, cases, 2);
+}
