@@ -29,6 +29,7 @@ from runner.programs import (BENCH, GO_SOURCES, SUITES, Build, Failure,
 from runner.table import BASE, GO, TENTH, Table, geometric_means
 
 DEFAULT_SUITES = ("reference", "sync", "programs", "fairness")
+SLOW_SUITE_ROUNDS = {"scaling": 3, "monitor": 1}  # and no warm-up
 PTHREADS_SCALE = 0.02  # at full size, some would take minutes
 
 
@@ -62,7 +63,8 @@ def parse_arguments() -> argparse.Namespace:
     add("-p", "--procs", type=counts, default="1,all",
         help="numbers of Ps (default: %(default)s)")
     add("-r", "--rounds", type=count,
-        help="measured runs of each program (default: 5; monitor: 1)")
+        help="measured runs of each program "
+        "(default: 5; scaling: 3; monitor: 1)")
     add("--no-warmup", action="store_true", help="skip the unmeasured run")
     add("--scale", type=positive, default=1.0,
         help="multiplies the operation counts")
@@ -135,9 +137,9 @@ def line_up(workload: Workload, build: Build,
 
 def run_table(suite: str, procs: int, plan: dict[Workload, list[Contender]],
               options: argparse.Namespace) -> list[Row]:
-    slow = suite == "monitor"
+    slow = suite in SLOW_SUITE_ROUNDS
     method = Method(warmups=0 if slow or options.no_warmup else 1,
-                    rounds=options.rounds or (1 if slow else 5),
+                    rounds=options.rounds or SLOW_SUITE_ROUNDS.get(suite, 5),
                     timeout=options.timeout)
     labels = {who.label: 0 for entrants in plan.values() for who in entrants}
     table = Table(f"{suite} at {procs} P", list(labels), options.markdown)

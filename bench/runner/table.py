@@ -42,7 +42,7 @@ class Table:
         for label in self.rivals:
             head += [label, "growth" if label == TENTH else f"{label}/goro"]
         head += [f"{label} CPU ms (cores)" for label in self.with_cpu]
-        self.widths = [18, 7] + [max(10, len(cell)) for cell in head[2:]]
+        self.widths = [23, 7] + [max(10, len(cell)) for cell in head[2:]]
         print(f"\n### {title}\n" if markdown else f"\n{title}")
         self.line(head)
         if markdown:
