@@ -1,5 +1,6 @@
 // The scheduler's data structures, on their own. The queues are in queue_test.c.
 #include "base/random.h"
+#include "base/trie.h"
 #include "base/wheel.h"
 #include "memory/pool.h"
 #include "sched/enter.h"
@@ -46,6 +47,30 @@ TEST(the_wheel_gives_every_deadline_in_order_and_none_early, PLAIN_THREAD | RUN_
         assert_true(goro_wheel_earliest(&wheel) > now);
         for (entry = entries; entry < entries + ENTRIES; entry++)
             assert_true(!goro_linked(&entry->link) || entry->when >= goro_wheel_earliest(&wheel));
+    }
+}
+
+// NOLINTNEXTLINE(misc-no-recursion)
+static int64_t height_of(const struct goro_trie_node *node) {
+    return node ? 1 + goro_max(height_of(node->children[0]), height_of(node->children[1])) : 0;
+}
+
+TEST(the_trie_holds_what_was_put_in_and_stays_shallow, PLAIN_THREAD | RUN_ONCE) {
+    enum { BITS = 10, NODES = 1 << BITS };
+    static struct goro_trie_node nodes[NODES];
+    uint64_t random = 3;
+    for (int alignment = 0; alignment <= 64 - BITS; alignment += 6) {
+        struct goro_trie trie = {0};
+        bool present[NODES] = {false};
+        for (int step = 0; step < 20 * NODES; step++) {
+            uint64_t index = goro_random_below(&random, NODES), key = index << alignment;
+            struct goro_trie_node *expected = present[index] ? &nodes[index] : NULL;
+            assert_ptr_equal(goro_trie_find(&trie, key), expected);
+            assert_ptr_equal(goro_trie_remove(&trie, key), expected);
+            if ((present[index] = !present[index]))
+                goro_trie_insert(&trie, &nodes[index], key);
+        }
+        assert_in_range(height_of(trie.root), 1, alignment + BITS + 1);
     }
 }
 
