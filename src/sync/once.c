@@ -1,13 +1,15 @@
-// A once is a single word, since programs keep many and hardly ever wait for one. Its waiters queue in a
-// table that all share, with `data` naming the once.
+// A once is a single word, since programs keep many and hardly ever wait for one. The first caller to wait
+// makes it a queue, which is found by the once's address, and the call's end frees that.
 #include "arch/call.h"
 #include "base/null.h"
+#include "base/trie.h"
 #include "context/context.h"
+#include "memory/pool.h"
 #include "sync/object.h"
 
 #include <goro.h>
 
-// A caller sets AWAITED under its queue's lock, so the call's end, which then takes that lock, finds it
+// A caller sets AWAITED under its shard's lock, so the call's end, which then takes that lock, finds it
 // queued.
 enum state { NOT_CALLED, ENDED = GORO_ONCE_ENDED, RUNNING, AWAITED };
 
@@ -15,28 +17,34 @@ typedef _Atomic(uint32_t) once_state;
 
 GORO_FITS_IN(once_state, go_once);
 
-enum { QUEUES = 61 };
-
-static struct queue {
-    GORO_OWN_LINE struct goro_lock lock;
+struct queue {
+    struct goro_trie_node node;
     struct goro_list waiters;
-} queues[QUEUES];
+};
 
-static struct queue *queue_of(once_state *once) {
-    return &queues[(uintptr_t)once % QUEUES];
+enum { SHARDS = 61 };
+
+static struct shard {
+    GORO_OWN_LINE struct goro_lock lock; // An outer lock, since queues are made and freed under it.
+    struct goro_trie queues;
+} shards[SHARDS];
+
+static struct shard *shard_of(once_state *once) {
+    return &shards[(uintptr_t)once % SHARDS];
 }
 
 static GORO_NOINLINE void wake_callers(once_state *once) {
-    struct queue *queue = queue_of(once);
+    struct shard *shard = shard_of(once);
     struct goro_list claimed = {};
     struct goro_machine *m = goro_enter();
-    goro_lock(m, &queue->lock);
-    for (struct goro_link *link = goro_list_first(&queue->waiters), *next; link; link = next) {
-        next = goro_list_next(&queue->waiters, link);
-        if (goro_waiter_of(link)->data == once && goro_claim_waiter(&queue->waiters, goro_waiter_of(link)))
-            goro_list_append(&claimed, link);
+    goro_lock_outer(m, &shard->lock);
+    struct goro_trie_node *node = goro_trie_remove(&shard->queues, (uintptr_t)once);
+    if (node) {
+        struct queue *queue = container_of(node, struct queue, node);
+        goro_claim_all(&queue->waiters, &claimed);
+        goro_free(m, queue, sizeof *queue);
     }
-    goro_unlock_and_wake(m, &queue->lock, &claimed);
+    goro_unlock_and_wake(m, &shard->lock, &claimed);
 }
 
 static void end_call(once_state *once) {
@@ -51,23 +59,45 @@ static void make_call(once_state *once, const go_call *call) {
     goro_call_invoke(call);
 }
 
+// Under the shard's lock. NULL when out of memory.
+static struct queue *queue_of(struct goro_machine *m, struct shard *shard, once_state *once) {
+    struct goro_trie_node *node = goro_trie_find(&shard->queues, (uintptr_t)once);
+    if (node)
+        return container_of(node, struct queue, node);
+    struct queue *queue = goro_allocate(m, sizeof *queue);
+    if (queue) {
+        atomic_init(&queue->waiters.first, NULL);
+        goro_trie_insert(&shard->queues, &queue->node, (uintptr_t)once);
+    }
+    return queue;
+}
+
+// 0, the error of `done`, or -ENOMEM.
+static int wait_if_running(once_state *once, struct goro_channel *done) {
+    struct shard *shard = shard_of(once);
+    struct goro_machine *m = goro_enter_blocking();
+    goro_lock_outer(m, &shard->lock);
+    uint32_t state = RUNNING;
+    bool running = atomic_compare_exchange_strong(once, &state, AWAITED) || state == AWAITED;
+    struct queue *queue = running ? queue_of(m, shard, once) : NULL;
+    if (!queue) {
+        goro_unlock_and_leave(m, &shard->lock);
+        return running ? -ENOMEM : 0;
+    }
+    return goro_block(
+        m, &(struct goro_wait){
+               .lock = &shard->lock, .queue = &queue->waiters, .reason = GORO_WAIT_ONCE, .done = done});
+}
+
 // A wake-up may be meant for an earlier once at the same address, so the state decides.
 static GORO_NOINLINE int wait_for_end(once_state *once, struct goro_channel *done) {
-    struct queue *queue = queue_of(once);
-    const struct goro_wait wait = {
-        .lock = &queue->lock, .queue = &queue->waiters, .reason = GORO_WAIT_ONCE, .data = once, .done = done};
     int error = 0;
     goro_done_retain(done);
-    while (!error && load_acquire(once) != ENDED) {
-        struct goro_machine *m = goro_enter_blocking();
-        goro_lock(m, &queue->lock);
-        uint32_t state = RUNNING;
-        if (atomic_compare_exchange_strong(once, &state, AWAITED) || state == AWAITED)
-            error = goro_block(m, &wait);
-        else
-            goro_unlock_and_leave(m, &queue->lock);
-    }
+    while (!error && load_acquire(once) != ENDED)
+        error = wait_if_running(once, done);
     goro_done_release(done);
+    if (unlikely(error == -ENOMEM))
+        go_panic("out of memory");
     return error;
 }
 
