@@ -1,4 +1,7 @@
 #include "crowd.h"
+#include "sched/run.h"
+
+#include <malloc.h>
 
 static go_key key, other_key;
 static atomic_int destroyed;
@@ -59,4 +62,41 @@ TEST(a_destructor_may_set_values_up_to_the_last_key) {
 TEST(a_key_that_was_never_made_panics, RUN_ONCE) {
     assert_panics("not made by go_key_new", go_local_get, 0);
     assert_panics("not made by go_key_new", go_local_set, 7, NULL);
+}
+
+static void make_all_keys(void (*destroy)(void *)) {
+    while (go_key_new(destroy) < GO_MAX_KEYS)
+        continue;
+}
+
+TEST(one_value_takes_little_memory_whatever_its_key, RUN_ONCE) {
+    make_all_keys(NULL);
+    go_local_set(GO_MAX_KEYS, &key);
+    assert_in_range(malloc_usable_size(goro_current_frame()->locals), 1, 128);
+}
+
+static char destructions[GO_MAX_KEYS + 1];
+
+// The value of each even key gives the odd key before it a value too, so the storage grows meanwhile.
+static void count_and_set_another(void *value) {
+    go_key own = (go_key)((char *)value - destructions);
+    destructions[own]++;
+    if (own % 2 == 0)
+        go_local_set(own - 1, &destructions[own - 1]);
+}
+
+static void set_even_keys(void) {
+    for (go_key even = 2; even <= GO_MAX_KEYS; even += 2)
+        go_local_set(even, &destructions[even]);
+    for (go_key any = 1; any <= GO_MAX_KEYS; any++)
+        assert_ptr_equal(go_local_get(any), any % 2 ? NULL : &destructions[any]);
+}
+
+TEST(every_value_is_destroyed_once_though_destructors_add_more, RUN_ONCE) {
+    go_waitgroup task = {0};
+    make_all_keys(count_and_set_another);
+    go_wg_go(&task, set_even_keys);
+    go_wg_wait(&task);
+    for (go_key any = 1; any <= GO_MAX_KEYS; any++)
+        assert_int_equal(destructions[any], 1);
 }
