@@ -21,7 +21,7 @@ static bool runtime_runs;
 
 struct survey {
     struct goro_snapshot *snapshot;
-    struct goro_buffer inquiries;
+    struct goro_inquiries inquiries;
     struct goro_goroutine *caller;
     struct goro_kind sample; // The one goroutine that is being looked at.
 };
@@ -168,7 +168,7 @@ void goro_snapshot_take(struct goro_snapshot *snapshot, enum goro_scope scope) {
         goro_each_goroutine(visit, &survey);
     }
     pthread_mutex_unlock(&taking);
-    goro_buffer_free(&survey.inquiries);
+    goro_buffer_free(&survey.inquiries.all);
 }
 
 void goro_snapshot_take_failure(struct goro_snapshot *snapshot, void *signal_context) {

@@ -191,11 +191,13 @@ static bool lacks_cpu(const struct goro_inquiry *inquiry) {
            goro_clock_read(thread->cpu_clock) - inquiry->first_cpu_time < ENOUGH_CPU_TIME;
 }
 
-void goro_inquire(struct goro_buffer *inquiries, bool last) {
-    list_threads(inquiries);
-    struct goro_inquiry *all = (void *)inquiries->bytes;
-    size_t count = inquiries->length / sizeof *all;
+void goro_inquire(struct goro_inquiries *inquiries, bool last) {
+    list_threads(&inquiries->all);
+    struct goro_inquiry *all = (void *)inquiries->all.bytes;
+    size_t count = inquiries->all.length / sizeof *all;
     for (size_t i = 0; i < count; i++) {
+        if (!goro_trie_find(&inquiries->by_id, all[i].id)) // It may have changed threads as they were listed.
+            goro_trie_insert(&inquiries->by_id, &all[i].node, all[i].id);
         all[i].first_cpu_time = goro_clock_read(all[i].m->thread.cpu_clock);
         store_release(&all[i].m->inquiry, &all[i]); // Pairs with goro_hook_unwind_if_asked.
     }
@@ -224,10 +226,7 @@ void goro_inquire(struct goro_buffer *inquiries, bool last) {
     }
 }
 
-const struct goro_inquiry *goro_inquiry_about(const struct goro_buffer *inquiries, uint64_t id) {
-    const struct goro_inquiry *all = (void *)inquiries->bytes;
-    for (size_t i = 0; i < inquiries->length / sizeof *all; i++)
-        if (all[i].id == id)
-            return &all[i];
-    return NULL;
+const struct goro_inquiry *goro_inquiry_about(struct goro_inquiries *inquiries, uint64_t id) {
+    struct goro_trie_node *node = goro_trie_find(&inquiries->by_id, id);
+    return node ? container_of(node, struct goro_inquiry, node) : NULL;
 }

@@ -240,6 +240,14 @@ TEST(a_pinned_goroutine_shows_its_stack) {
     assert_int_equal(go_leak_check(10 * GO_SECOND), 0);
 }
 
+TEST(each_of_many_threads_is_matched_with_its_goroutine, RUN_ONCE | NATIVE_ONLY) {
+    need_names();
+    go_chan(int) ch = go_chan_make(int, 0);
+    for (int i = 0; i < 200; i++)
+        go(pinned_receiver, ch);
+    dump_with("\n200 goroutines \\[chan receive, [^]]*, locked to thread]:" REST CALLS "    receiver at ");
+}
+
 static OWN_FRAME void poller(int descriptor, go_chan(int) result) {
     int ready = poll(&(struct pollfd){.fd = descriptor, .events = POLLIN}, 1, -1);
     go_send(result, ready);
