@@ -143,7 +143,7 @@ const struct job goroutine_jobs[] = {
     {"locals-all-keys", 4000, .run = locals_all_keys},
     {"locals-last-key", 4000, .run = locals_last_key},
     RELEASED("locals-goroutines", CROWD, make_one_key, wait_with_local, open_gate),
-    {"defers", 100000, .run = defers},
+    {"defers", 20000, .run = defers},
     {"nested-recovers", 20000, .run = nested_recovers},
     {"nested-panics", 20000, .run = nested_panics},
     {0},
