@@ -159,13 +159,13 @@ static void make_signal_channel(go_chan(int) *channel) {
     *channel = go_chan_make(int, 1);
 }
 
-// The short form of the address needs getaddrinfo, and no name server.
+// A port that only /etc/services knows needs getaddrinfo, and no name server.
 static void look_up_loopback(void) {
     go_addr address;
     char text[GO_ADDR_MAX];
-    until_granted(go_resolve(&address, NULL, "tcp", "127.1:80"));
+    until_granted(go_resolve(&address, NULL, "tcp", "127.0.0.1:echo"));
     assert_int_equal(go_addr_format(&address, text, sizeof text), 0);
-    assert_string_equal(text, "127.0.0.1:80");
+    assert_string_equal(text, "127.0.0.1:7");
 }
 
 static void use_descriptors(void) {
