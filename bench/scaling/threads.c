@@ -22,13 +22,14 @@ static void sleep_often(long n) {
 }
 
 static void answer(go_chan(long) channel) {
+    go_defer(go_chan_release, channel);
     go_range (value, channel)
         go_send(channel, value);
 }
 
 static void talk_while_pinned(long n) {
     go_chan(long) channel = go_chan_make(long, 0);
-    go(answer, channel);
+    go(answer, go_chan_retain(channel));
     go_lock_thread();
     start_clock();
     for (long i = 0; i < n; i++) {
