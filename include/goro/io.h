@@ -144,10 +144,13 @@ GO_API go_fd *go_fd_retain(go_fd *fd);
 GO_API void go_fd_release(go_fd *fd);
 
 // Reading and writing
+//
+// A size above SSIZE_MAX is -EINVAL, and a NULL buffer is -EFAULT unless the size is 0.
 
 /**
  * Waits for up to `size` bytes, and gives their count; 0 at the end of the stream. A connection that was
- * reset never gives 0. On a datagram socket it is go_read_from().
+ * reset never gives 0. A size of 0 returns at once and takes nothing. Otherwise, on a datagram socket it is
+ * go_read_from(), and on a terminal it also gives 0 when VMIN and VTIME say so.
  */
 GO_API ssize_t go_read(go_fd *fd, void *buffer, size_t size);
 
@@ -156,7 +159,8 @@ GO_API ssize_t go_read_ctx(go_fd *fd, go_ctx *ctx, void *buffer, size_t size);
 
 /**
  * Reads until it has all `size` bytes. Cut short after some, it gives that count, and the next call in the
- * same direction gives the cause: an error, or 0 for the end. Moving the deadline withdraws a timeout.
+ * same direction gives the cause: an error, or 0 for the end. Moving the deadline withdraws a timeout. It
+ * joins datagrams, and one that goes beyond `size` is lost with -EMSGSIZE; a #go_reader keeps the rest.
  */
 GO_API ssize_t go_read_full(go_fd *fd, void *buffer, size_t size);
 
@@ -174,7 +178,7 @@ GO_API ssize_t go_write_ctx(go_fd *fd, go_ctx *ctx, const void *buffer, size_t s
 
 /**
  * Waits for one datagram. 0 is an empty one; one that did not fit is -EMSGSIZE, with its start in `buffer`.
- * `from` may be NULL.
+ * `from` may be NULL. On "unixpacket", 0 is also the end.
  */
 GO_API ssize_t go_read_from(go_fd *fd, void *buffer, size_t size, go_addr *from);
 
@@ -189,8 +193,9 @@ GO_API int go_close_read(go_fd *fd);
 
 /**
  * Copies until `from` ends (0) or either side fails (its error), and closes neither. `*copied` gets the bytes
- * written either way; it may be NULL. Bulk traffic to a socket goes through a pipe, without entering the
- * process, which takes two more descriptors while they can be had.
+ * written either way; it may be NULL. Each datagram, even an empty one, is written whole as one; a stream
+ * becomes datagrams of up to 32 KiB. Bulk traffic to a non-blocking connection goes through a pipe, without
+ * entering the process, which takes two more descriptors while they can be had.
  */
 GO_API int go_copy(go_fd *to, go_fd *from, int64_t *copied);
 
@@ -198,8 +203,8 @@ GO_API int go_copy(go_fd *to, go_fd *from, int64_t *copied);
 
 /**
  * Sets both deadlines to a moment, as in `go_now() + GO_SECOND`; 0 clears it. It applies to calls that
- * already wait, and once it has passed every call fails with -ETIMEDOUT until it is moved. 0 or -EBADF. Never
- * blocks.
+ * already wait, and once it has passed every call fails with -ETIMEDOUT until it is moved. A call that
+ * began in time is never timed out on input that was already there. 0 or -EBADF. Never blocks.
  */
 GO_API int go_set_deadline(go_fd *fd, go_time deadline);
 
@@ -213,7 +218,8 @@ GO_API int go_set_write_deadline(go_fd *fd, go_time deadline);
 
 /**
  * A reader of lines of up to `limit` bytes; 0 means 64 KiB. It holds a reference to `fd` until it is freed,
- * and its buffer starts at 1 KiB and grows with the traffic. Panics when out of memory.
+ * and its buffer starts at 1 KiB and grows with the traffic. It joins datagrams of any size into one stream.
+ * Panics when out of memory.
  */
 GO_API go_reader *go_reader_new(go_fd *fd, size_t limit);
 

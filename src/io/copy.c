@@ -2,54 +2,110 @@
 // suggests a bulk transfer, and from then until the source goes idle bytes go from descriptor to pipe to
 // socket without entering the process. The pipe is never kept while the source is idle: the kernel rations
 // each user's large pipes.
+//
+// A splice cannot be told not to wait for a socket: it goes by O_NONBLOCK, which another holder may clear at
+// any time. So each one checks the flag, and in case that changes, also asks for no more than poll(2)
+// promises.
 #include "io/operation.h"
 #include "io/system.h"
+#include "io/transfer.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 enum { BUFFER_SIZE = 64 << 10, PIPE_SIZE = 1 << 20 };
 
+// How much of a stream goes into one message. A whole buffer would be too much for UDP.
+enum { MESSAGE_SIZE = 32 << 10 };
+
 #define IDLE_TIME (5 * GO_MS)
+
+struct copy {
+    go_fd *to, *from;
+    char *buffer;
+    size_t capacity;
+    int64_t copied;
+};
 
 struct relay {
     int ends[2];
     int destination;
-    bool dry;    // The source had nothing to give, as yet.
-    size_t held; // Bytes in the pipe.
+    bool dry;     // The source had nothing to give, as yet.
+    size_t held;  // Bytes in the pipe.
+    size_t piece; // Those of them that the next splice asks for.
 };
+
+// The kernel refuses to splice to a descriptor with O_APPEND.
+static bool flags_allow_splice(go_fd *fd) {
+    return fd->traits.kind == GORO_FD_FILE ||
+           (goro_status_flags(fd->number) & (O_NONBLOCK | O_APPEND)) == O_NONBLOCK;
+}
 
 // Splices from the source into the pipe. Where that moves nothing it gives 0, and ordinary reads take over:
 // only they can wait, tell a clean end from a reset, and get past urgent data.
 static ssize_t attempt_fill(struct goro_operation *operation, void *argument) {
     struct relay *relay = argument;
     go_fd *from = operation->fd;
-    ssize_t count =
-        goro_system(splice(from->number, NULL, relay->ends[1], NULL, PIPE_SIZE, SPLICE_F_NONBLOCK));
+    if (!flags_allow_splice(from))
+        return 0;
+    ssize_t count = -EAGAIN;
+    if (from->traits.kind == GORO_FD_FILE || goro_ready_now(from->number, POLLIN))
+        count = goro_system(splice(from->number, NULL, relay->ends[1], NULL, PIPE_SIZE, SPLICE_F_NONBLOCK));
     relay->dry = count == -EAGAIN && !load_relaxed(&from->record->irregular);
     return count == -EINVAL || count == -EAGAIN ? 0 : count;
 }
 
 static ssize_t splice_out(void *argument) {
     struct relay *relay = argument;
-    return splice(relay->ends[0], NULL, relay->destination, NULL, relay->held, SPLICE_F_NONBLOCK);
+    return splice(relay->ends[0], NULL, relay->destination, NULL, relay->piece, SPLICE_F_NONBLOCK);
 }
 
+// -EINVAL if the socket cannot be spliced to.
 static ssize_t attempt_drain(struct goro_operation *operation, void *argument) {
     struct relay *relay = argument;
     relay->destination = operation->fd->number;
-    return goro_without_sigpipe(splice_out, relay, relay->held);
+    if (!flags_allow_splice(operation->fd))
+        return -EINVAL;
+    if (!goro_ready_now(relay->destination, POLLOUT))
+        return -EAGAIN;
+    // A socket polls writable when at least a third of its buffer is free.
+    relay->piece = goro_at_most(relay->held, (size_t)goro_socket_option(relay->destination, SO_SNDBUF) / 4);
+    return goro_without_sigpipe(splice_out, relay, relay->piece);
 }
 
-static int drain(go_fd *to, struct relay *relay, int64_t *copied) {
+// Writes the first `size` bytes of the buffer, which is one message even if that is none.
+static int write_buffer(struct copy *copy, size_t size) {
+    size_t done = 0;
+    do {
+        ssize_t count = go_write(copy->to, copy->buffer + done, size - done);
+        if (count < 0)
+            return (int)count;
+        done += (size_t)count;
+        copy->copied += count;
+    } while (done < size);
+    return 0;
+}
+
+static int drain_through_buffer(struct copy *copy, struct relay *relay) {
+    int error = 0;
+    while (relay->held > 0 && !error) {
+        ssize_t size = goro_system(read(relay->ends[0], copy->buffer, copy->capacity));
+        if (size < 0)
+            return (int)size;
+        relay->held -= (size_t)size;
+        error = write_buffer(copy, (size_t)size);
+    }
+    return error;
+}
+
+static int drain(struct copy *copy, struct relay *relay) {
     struct goro_operation operation;
-    ssize_t count = goro_operation_begin(&operation, to, GORO_WRITABLE, NULL);
+    ssize_t count = goro_operation_begin(&operation, copy->to, GORO_WRITABLE, NULL);
     if (count)
         return (int)count;
     while (relay->held > 0 && (count = goro_operation_perform(&operation, attempt_drain, relay)) > 0) {
         relay->held -= (size_t)count;
-        *copied += count;
+        copy->copied += count;
     }
     goro_operation_end(&operation);
     if (count == 0)
@@ -63,7 +119,7 @@ static bool has_more_soon(go_fd *from) {
 }
 
 // An error, or 0 for ordinary reads to carry on.
-static int copy_through_pipe(go_fd *to, go_fd *from, int64_t *copied) {
+static int copy_through_pipe(struct copy *copy) {
     struct relay relay;
     if (goro_system(pipe2(relay.ends, O_CLOEXEC | O_NONBLOCK)) < 0)
         return 0;
@@ -71,12 +127,14 @@ static int copy_through_pipe(go_fd *to, go_fd *from, int64_t *copied) {
     ssize_t result;
     for (bool flowing = true; flowing;) {
         relay.dry = false;
-        result = goro_operate(from, GORO_READABLE, NULL, attempt_fill, &relay);
+        result = goro_operate(copy->from, GORO_READABLE, NULL, attempt_fill, &relay);
         if (result > 0) {
             relay.held = (size_t)result;
-            flowing = (result = drain(to, &relay, copied)) == 0;
+            flowing = (result = drain(copy, &relay)) == 0;
+            if (result == -EINVAL)
+                result = drain_through_buffer(copy, &relay);
         } else {
-            flowing = relay.dry && has_more_soon(from);
+            flowing = relay.dry && has_more_soon(copy->from);
         }
     }
     goro_close(relay.ends[0]);
@@ -84,41 +142,56 @@ static int copy_through_pipe(go_fd *to, go_fd *from, int64_t *copied) {
     return (int)result;
 }
 
-static bool can_splice(go_fd *to, go_fd *from) {
-    bool source =
-        from->traits.kind == GORO_FD_FILE || (goro_fd_is_connection(from) && !from->traits.blocking);
-    return source && goro_fd_is_connection(to) && !to->traits.blocking;
+static bool can_splice(go_fd *fd) {
+    if (goro_fd_begin_use(fd))
+        return false;
+    bool allowed = flags_allow_splice(fd);
+    goro_fd_end_use(fd);
+    return allowed;
 }
 
-static int copy(go_fd *to, go_fd *from, char *buffer, int64_t *copied) {
-    for (;;) {
-        ssize_t size = go_read(from, buffer, BUFFER_SIZE);
-        if (size <= 0)
+static bool should_splice(go_fd *to, go_fd *from) {
+    return (from->traits.kind == GORO_FD_FILE || goro_fd_is_connection(from)) && goro_fd_is_connection(to) &&
+           can_splice(to) && can_splice(from) && has_more_soon(from);
+}
+
+static int replace_buffer(struct copy *copy, size_t capacity) {
+    free(copy->buffer);
+    copy->buffer = goro_malloc(capacity);
+    copy->capacity = capacity;
+    return copy->buffer ? 0 : -ENOMEM;
+}
+
+static int copy_all(struct copy *copy) {
+    bool cuts_stream =
+        copy->to->traits.kind == GORO_FD_MESSAGES && copy->from->traits.kind != GORO_FD_MESSAGES;
+    int error = replace_buffer(copy, cuts_stream ? MESSAGE_SIZE : BUFFER_SIZE);
+    while (!error) {
+        struct goro_input input = {.buffer = copy->buffer, .size = copy->capacity, .whole = true};
+        ssize_t size = goro_read(copy->from, NULL, &input);
+        if (size <= 0 && !input.empty)
             return (int)size;
-        for (ssize_t done = 0, count; done < size; done += count, *copied += count)
-            if ((count = go_write(to, buffer + done, (size_t)(size - done))) < 0)
-                return (int)count;
-        if (size == BUFFER_SIZE && can_splice(to, from) && has_more_soon(from)) {
-            int error = copy_through_pipe(to, from, copied);
-            if (error)
-                return error;
-        }
+        if ((size_t)size > copy->capacity)
+            error = replace_buffer(copy, (size_t)size);
+        else if (!(error = write_buffer(copy, (size_t)size)) && size == BUFFER_SIZE &&
+                 should_splice(copy->to, copy->from))
+            error = copy_through_pipe(copy);
     }
+    return error;
 }
 
 int go_copy(go_fd *to, go_fd *from, int64_t *copied) {
-    int64_t total = 0;
+    struct copy copy = {.to = to, .from = from};
     int error = -EINVAL;
     if (to && from) {
         goro_fd_hold(to);
         goro_fd_hold(from);
-        char *buffer = goro_malloc(BUFFER_SIZE);
-        error = buffer ? copy(to, from, buffer, &total) : -ENOMEM;
-        free(buffer);
+        error = copy_all(&copy);
+        free(copy.buffer);
         goro_fd_drop(to);
         goro_fd_drop(from);
     }
     if (copied)
-        *copied = total;
+        *copied = copy.copied;
     return error;
 }

@@ -3,15 +3,17 @@
 #include "events/poller.h"
 #include "io/system.h"
 #include "memory/pool.h"
+#include "os/clock.h"
 #include "sched/enter.h"
 
 #include <goro/panic.h>
 
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#define CLOSE_PATIENCE GO_SECOND
 
 struct goro_socket_file {
     dev_t device;
@@ -35,46 +37,6 @@ int goro_fd_new(go_fd **out, int number, struct goro_fd_traits traits) {
     goro_leave(m);
     *out = fd;
     return fd ? 0 : -ENOMEM;
-}
-
-static enum goro_fd_kind kind_of(int number, mode_t mode) {
-    if (S_ISREG(mode) || S_ISDIR(mode) || S_ISBLK(mode))
-        return GORO_FD_FILE;
-    if (S_ISFIFO(mode))
-        return GORO_FD_PIPE;
-    if (!S_ISSOCK(mode))
-        return GORO_FD_DEVICE;
-    if (goro_socket_option(number, SO_TYPE) != SOCK_STREAM)
-        return GORO_FD_MESSAGES;
-    return goro_socket_option(number, SO_PROTOCOL) == IPPROTO_TCP ? GORO_FD_TCP : GORO_FD_STREAM;
-}
-
-int go_fd_adopt(go_fd **out, int raw_fd) {
-    *out = NULL;
-    struct stat status;
-    int flags = goro_system(fcntl(raw_fd, F_GETFL));
-    int error = flags < 0 ? flags : goro_system(fstat(raw_fd, &status));
-    if (error)
-        return error;
-    struct goro_poll_record *record = goro_poll_record_of(raw_fd);
-    if (record && load_relaxed(&record->owned))
-        return -EEXIST;
-
-    struct goro_fd_traits traits = {.kind = kind_of(raw_fd, status.st_mode),
-                                    .blocking = !(flags & O_NONBLOCK)};
-    if ((flags & O_ACCMODE) != O_RDWR)
-        traits.refused = (flags & O_ACCMODE) == O_RDONLY ? GORO_WRITABLE : GORO_READABLE;
-    // Every call on a socket but accept can be told not to wait.
-    bool never_waits =
-        !traits.blocking || (S_ISSOCK(status.st_mode) && !goro_socket_option(raw_fd, SO_ACCEPTCONN));
-    traits.calls_block = traits.kind == GORO_FD_FILE || !never_waits;
-    error = goro_fd_new(out, raw_fd, traits);
-    if (error)
-        return error;
-    store_relaxed(&(*out)->exposed, true);
-    if (traits.kind == GORO_FD_TCP)
-        goro_system(getpeername(raw_fd, &(*out)->peer.any, &(socklen_t){sizeof(*out)->peer}));
-    return 0;
 }
 
 static int check_open(go_fd *fd) {
@@ -143,6 +105,19 @@ static unsigned interrupt_side(go_fd *fd, unsigned direction, struct goro_list *
     return side->taken ? direction : 0;
 }
 
+// The caller may bind the same port next, so a socket should be closed on return, which takes the end of
+// other threads' system calls on it. Those do not block, unless another holder clears O_NONBLOCK at the last
+// moment; so the wait has a limit.
+static void await_other_uses(go_fd *fd) {
+    int64_t limit = 0;
+    for (unsigned step = 0; load_acquire(&fd->uses) != (GORO_FD_CLOSED | 1); goro_backoff(&step)) {
+        limit = limit ? limit : goro_clock() + CLOSE_PATIENCE;
+        if (!goro_fd_is_socket(fd) || load_relaxed(&fd->errand_state) != GORO_ERRAND_NONE ||
+            goro_clock() > limit)
+            return;
+    }
+}
+
 int go_fd_close(go_fd *fd) {
     int error = goro_fd_begin_use(fd);
     if (error)
@@ -166,13 +141,16 @@ int go_fd_close(go_fd *fd) {
     goro_poll_record_disown(m, fd->record, fd->number);
     goro_leave(m);
 
-    // The caller may bind the same port next, so the descriptor must be closed on return. Wait for other
-    // threads' system calls on it, unless those can block.
-    for (unsigned step = 0; !fd->traits.calls_block && load_acquire(&fd->uses) != (GORO_FD_CLOSED | 1);)
-        goro_backoff(&step);
+    await_other_uses(fd);
     error = goro_fd_end_use(fd);
     goro_fd_drop(fd);
     return error;
+}
+
+static GORO_COLD void discard_errand(go_fd *fd) {
+    if (load_relaxed(&fd->errand_state) == GORO_ERRAND_FINISHED && fd->errand->number >= 0)
+        goro_close(fd->errand->number);
+    free(fd->errand);
 }
 
 void goro_fd_drop(go_fd *fd) {
@@ -180,6 +158,8 @@ void goro_fd_drop(go_fd *fd) {
     if (likely(atomic_fetch_sub_explicit(&fd->holds, 1, memory_order_acq_rel) != 1))
         return;
     goro_race_acquire(&fd->holds);
+    if (unlikely(fd->errand))
+        discard_errand(fd);
     struct goro_machine *m = goro_enter();
     goro_free(m, fd, sizeof *fd);
     goro_leave(m);

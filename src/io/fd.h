@@ -2,8 +2,8 @@
 //
 //   references  The program's. The last one closes the handle.
 //   holds       Keep the memory: one for all the references, and one for each call under way.
-//   uses        Keep the number: one around each system call, and never across a park. None begins once the
-//               handle is closed, and the last to end closes the descriptor.
+//   uses        Keep the number: one around each attempt, and never across the wait for an edge. None begins
+//               once the handle is closed, and the last to end closes the descriptor.
 //
 // So a closed handle wakes its waiters and gives its number back at once, yet no system call can reach the
 // number's next owner.
@@ -18,7 +18,9 @@
 enum goro_fd_kind {
     GORO_FD_FILE,     // Always ready, as far as the kernel will say.
     GORO_FD_PIPE,     // Its writes raise SIGPIPE.
-    GORO_FD_DEVICE,   // A terminal, an eventfd and so on.
+    GORO_FD_TERMINAL, // Its settings say when a read ends.
+    GORO_FD_MASTER,   // Of a pseudo-terminal. The settings that it reports are those of the other side.
+    GORO_FD_DEVICE,   // An eventfd, /dev/null and so on.
     GORO_FD_STREAM,   // A stream socket other than TCP.
     GORO_FD_TCP,      // The one kind whose short read shows that nothing is left.
     GORO_FD_MESSAGES, // A socket that keeps the bounds of messages.
@@ -26,10 +28,9 @@ enum goro_fd_kind {
 
 struct goro_fd_traits {
     uint8_t kind;
-    uint8_t refused;  // GORO_READABLE or GORO_WRITABLE, if it is not open for that.
-    bool blocking;    // It lacks O_NONBLOCK.
-    bool calls_block; // A thread may stay in a system call on it.
-    bool tuned;       // The library made it, and chooses its options. Connections inherit a listener's.
+    uint8_t refused;      // GORO_READABLE and GORO_WRITABLE, if it is not open for that.
+    bool always_writable; // It has no room to wait for, whatever poll(2) says.
+    bool tuned;           // The library made it, and chooses its options. Connections inherit a listener's.
 };
 
 // The reading or the writing half. One call at a time has it.
@@ -41,6 +42,7 @@ struct goro_side {
 
     // Written by the call that has it.
     bool drained;      // The last attempt took all there was.
+    bool must_poll;    // The kernel has refused RWF_NOWAIT.
     uint32_t edges;    // The poll record's count before that attempt.
     _Atomic(int) kept; // Why the last call was cut short: an error, GORO_KEPT_END or 0.
 };
@@ -51,6 +53,14 @@ union goro_ip_address {
     struct sockaddr any;
     struct sockaddr_in v4;
     struct sockaddr_in6 v6;
+};
+
+// An accept that may block, made by a goroutine of its own so that the caller can give up. See accept.c.
+enum goro_errand_state { GORO_ERRAND_NONE, GORO_ERRAND_RUNNING, GORO_ERRAND_FINISHED };
+
+struct goro_errand {
+    int number; // The connection, or an error.
+    go_addr peer;
 };
 
 struct go_fd {
@@ -67,12 +77,16 @@ struct go_fd {
 
     struct goro_side reading, writing;
     bool filled, counts_input;     // The reader's, on TCP: its last read filled the buffer; TCP_INQ is on.
+    bool had_writer;               // The reader's, on a pipe.
+    bool listens;                  // The acceptor's: the socket is known to be a listener.
     _Atomic(uint32_t) streak;      // System calls since one of them had to wait.
     _Atomic(uint32_t) write_phase; // Odd from before a write's system call until its error is in `broken`.
     _Atomic(int) broken;           // What ended the connection. The kernel tells only one call.
 
     union goro_ip_address peer;    // AF_UNSPEC unless it is a connection over IP.
     struct goro_socket_file *file; // What a Unix listener removes when it closes.
+    struct goro_errand *errand;    // NULL until the first.
+    _Atomic(uint8_t) errand_state; // FINISHED publishes `*errand`.
 };
 
 #define GORO_FD_CLOSED (1U << 31)

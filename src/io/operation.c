@@ -116,6 +116,16 @@ int goro_operation_begin(struct goro_operation *operation, go_fd *fd, unsigned d
     return result;
 }
 
+int goro_operation_check(go_fd *fd, unsigned direction, struct goro_channel *done) {
+    if (!fd)
+        return -EINVAL;
+    struct goro_operation operation = {.fd = fd, .target = {.events = direction, .done = done}};
+    int error = goro_operation_interruption(&operation), kept = load_relaxed(&side_of(&operation)->kept);
+    if (error == -EBADF || (fd->traits.refused & direction))
+        return -EBADF;
+    return kept < 0 && atomic_compare_exchange_strong(&side_of(&operation)->kept, &kept, 0) ? kept : error;
+}
+
 void goro_operation_end(struct goro_operation *operation) {
     go_fd *fd = operation->fd;
     struct goro_side *side = side_of(operation);
@@ -155,9 +165,17 @@ int goro_await_edge(struct goro_wait_target *target, uint32_t edges, go_time dea
 }
 
 // The kernel reports a broken connection to one call, after which reads see what looks like a clean end.
-static bool breaks_connection(ssize_t result) {
-    return result == -ECONNRESET || result == -ETIMEDOUT || result == -ECONNABORTED ||
-           result == -ECONNREFUSED || result == -EHOSTUNREACH || result == -ENETUNREACH;
+static bool breaks_connection(go_fd *fd, ssize_t result) {
+    if (fd->traits.kind == GORO_FD_MESSAGES) // The others may concern one datagram alone.
+        return result == -ECONNRESET;
+    return goro_fd_is_connection(fd) &&
+           (result == -ECONNRESET || result == -ETIMEDOUT || result == -ECONNABORTED ||
+            result == -ECONNREFUSED || result == -EHOSTUNREACH || result == -ENETUNREACH);
+}
+
+// The sooner of two deadlines, either of which may be 0 for none.
+static go_time sooner(go_time one, go_time other) {
+    return one && other ? goro_min(one, other) : one + other;
 }
 
 static void yield_after_streak(go_fd *fd) {
@@ -176,7 +194,8 @@ static int await_chance(struct goro_operation *operation) {
         // Whoever closes the handle or moves its deadline counts an edge afterwards, so read the count first.
         uint32_t edges = goro_poll_record_edges(fd->record, operation->target.events);
         bool guessing = side->drained && !load_relaxed(&fd->exposed);
-        bool hopeful = side->edges != edges || !(guessing || operation->must_wait);
+        bool hopeful = side->edges != edges || !(guessing || operation->must_wait) ||
+                       (unlikely(operation->retry_time) && goro_now() >= operation->retry_time);
         int error = hopeful && is_owed_attempt(operation) ? 0 : goro_operation_interruption(operation);
         if (unlikely(error) && !(guessing && is_owed_attempt(operation)))
             return error;
@@ -186,7 +205,8 @@ static int await_chance(struct goro_operation *operation) {
         }
         goro_racy_point();
         store_relaxed(&fd->streak, 0);
-        error = goro_await_edge(&operation->target, edges, load_relaxed(&side->deadline));
+        error = goro_await_edge(&operation->target, edges,
+                                sooner(load_relaxed(&side->deadline), operation->retry_time));
         if (unlikely(error))
             return error;
     }
@@ -204,13 +224,14 @@ int goro_attempt_begin(struct goro_operation *operation) {
         // kernel's lock on the socket orders this store before that.
         add_relaxed(&fd->write_phase, 1);
     }
+    operation->retry_time = 0;
     operation->in_time = operation->expired = operation->drained = false;
     return 0;
 }
 
 void goro_attempt_end(struct goro_operation *operation, ssize_t result) {
     go_fd *fd = operation->fd;
-    if (unlikely(result < 0) && breaks_connection(result) && goro_fd_is_connection(fd))
+    if (unlikely(result < 0) && breaks_connection(fd, result))
         store_relaxed(&fd->broken, (int)result);
     if (operation->target.events == GORO_WRITABLE) // Pairs with the loads in goro_end_of_stream.
         store_release(&fd->write_phase, load_relaxed(&fd->write_phase) + 1);
@@ -224,9 +245,8 @@ void goro_attempt_end(struct goro_operation *operation, ssize_t result) {
 
 void goro_operation_pause(struct goro_operation *operation, go_duration duration) {
     go_time end = goro_now() + duration, deadline = load_relaxed(&side_of(operation)->deadline);
-    struct goro_wait wait = {.reason = GORO_WAIT_IO,
-                             .done = operation->target.done,
-                             .deadline = deadline ? goro_min(deadline, end) : end};
+    struct goro_wait wait = {
+        .reason = GORO_WAIT_IO, .done = operation->target.done, .deadline = sooner(deadline, end)};
     struct goro_machine *m = goro_enter_started();
     retain_done(&operation->target);
     goro_wait_finish(m, &wait);

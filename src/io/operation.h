@@ -23,10 +23,11 @@ struct goro_operation {
     go_fd *fd;
     struct goro_wait_target target; // Its events are the direction: GORO_READABLE or GORO_WRITABLE.
     go_time deadline;               // The handle's, when the operation last found itself in time.
-    bool in_time;                   // It has done so since its last attempt.
-    bool expired;                   // The handle's deadline has passed.
-    bool must_wait;                 // Its last attempt would have blocked.
-    bool drained; // Set by an attempt that took all there was, so that the next need not ask.
+    go_time retry_time; // Set by an attempt that would block: when to try again even without an edge.
+    bool in_time;       // It has done so since its last attempt.
+    bool expired;       // The handle's deadline has passed.
+    bool must_wait;     // Its last attempt would have blocked.
+    bool drained;       // Set by an attempt that took all there was, so that the next need not ask.
 };
 
 // For the race detector. As in Go, one object stands for all descriptors, since what is written to one may be
@@ -41,6 +42,10 @@ typedef ssize_t goro_attempt(struct goro_operation *operation, void *argument);
 int goro_operation_begin(struct goro_operation *operation, go_fd *fd, unsigned direction,
                          struct goro_channel *done);
 void goro_operation_end(struct goro_operation *operation);
+
+// What an operation that moves no bytes gives: 0, or the error that a real one would meet before its first
+// attempt. It does not wait for the side.
+int goro_operation_check(go_fd *fd, unsigned direction, struct goro_channel *done);
 
 // Why the operation must stop now, or 0.
 int goro_operation_interruption(struct goro_operation *operation);

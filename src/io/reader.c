@@ -1,8 +1,10 @@
 // A buffer in front of a go_fd. A context may have its last release while a call waits, so a call that can
 // read more than once keeps the context's done channel, and uses only that.
+//
+// Messages are joined into one stream. Each comes through the buffer, which grows to hold it whole.
 #include "context/context.h"
+#include "io/system.h"
 #include "io/transfer.h"
-#include "os/memory.h"
 
 #include <goro/panic.h>
 
@@ -10,7 +12,7 @@
 #include <string.h>
 
 // Most connections are idle and say little, so the buffer starts small. It doubles when a read fills it, up
-// to BULK_CAPACITY, and beyond that only to hold a line.
+// to BULK_CAPACITY, and beyond that only to hold a line or a message.
 enum { FIRST_CAPACITY = 1024, BULK_CAPACITY = 16 << 10, DEFAULT_LIMIT = 64 << 10 };
 
 struct go_reader {
@@ -20,7 +22,7 @@ struct go_reader {
     size_t start, end; // The unread bytes.
     size_t scanned;    // So many of them are known to hold no newline.
     bool skipping;     // They are the rest of a line that was too long.
-    bool ended;        // The end of the stream came with the last line, and has yet to be reported.
+    int kept;          // Why the last call was cut short, yet to be reported: an error, GORO_KEPT_END or 0.
 };
 
 go_reader *go_reader_new(go_fd *fd, size_t limit) {
@@ -61,13 +63,13 @@ static size_t next_capacity(const go_reader *reader) {
     if (reader->end == reader->capacity && doubled <= BULK_CAPACITY)
         return doubled;
     if (go_reader_buffered(reader) == reader->capacity)
-        return doubled < longest ? doubled : longest;
+        return goro_at_most(doubled, longest);
     return reader->capacity;
 }
 
 // Moves the unread bytes to the front of the buffer, which may be a new one.
-static int make_room(go_reader *reader) {
-    size_t unread = go_reader_buffered(reader), capacity = next_capacity(reader);
+static int make_room(go_reader *reader, size_t capacity) {
+    size_t unread = go_reader_buffered(reader);
     if (capacity > reader->capacity) {
         char *buffer = goro_malloc(capacity + 1);
         if (!buffer)
@@ -84,23 +86,33 @@ static int make_room(go_reader *reader) {
     return 0;
 }
 
-// A terminal reports its end only once.
-static bool take_end(go_reader *reader) {
-    bool ended = reader->ended;
-    reader->ended = false;
-    return ended;
+static bool has_messages(const go_reader *reader) {
+    return reader->fd && reader->fd->traits.kind == GORO_FD_MESSAGES;
 }
 
+// Adds at least a byte to the buffer, and gives how many; or 0 at the end, or an error.
 static ssize_t fill(go_reader *reader, struct goro_channel *done, bool carries_on) {
-    if (take_end(reader))
-        return 0;
-    ssize_t count = make_room(reader);
-    if (count == 0)
-        count = goro_read(reader->fd, done, reader->buffer + reader->end, reader->capacity - reader->end,
-                          carries_on);
-    if (count > 0)
-        reader->end += (size_t)count;
-    return count;
+    if (unlikely(reader->kept)) { // A terminal reports its end only once.
+        int cause = reader->kept;
+        reader->kept = 0;
+        return cause == GORO_KEPT_END ? 0 : cause;
+    }
+    for (size_t capacity = next_capacity(reader);; carries_on = false) {
+        int error = make_room(reader, capacity);
+        if (error)
+            return error;
+        struct goro_input input = {.buffer = reader->buffer + reader->end,
+                                   .size = reader->capacity - reader->end,
+                                   .whole = true,
+                                   .carries_on = carries_on};
+        ssize_t count = goro_read(reader->fd, done, &input);
+        if (count > 0 && (size_t)count > input.size) {
+            capacity = reader->end + (size_t)count;
+        } else if (!input.empty) {
+            reader->end += (size_t)goro_max(count, 0);
+            return count;
+        }
+    }
 }
 
 // Gives out the next `size` bytes as a line, and drops `ending` more.
@@ -153,7 +165,7 @@ static int await_line(go_reader *reader, struct goro_channel *done, char **line,
     }
     if (count < 0 || go_reader_buffered(reader) == 0)
         return (int)count;
-    reader->ended = true;
+    reader->kept = GORO_KEPT_END;
     return deliver(reader, go_reader_buffered(reader), 0, line, length);
 }
 
@@ -175,34 +187,53 @@ int go_reader_line(go_reader *reader, char **line, size_t *length) {
     return go_reader_line_ctx(reader, NULL, line, length);
 }
 
-ssize_t go_reader_read_ctx(go_reader *reader, go_ctx *ctx, void *buffer, size_t size) {
-    if (size == 0)
-        return 0;
+static ssize_t read_some(go_reader *reader, struct goro_channel *done, char *buffer, size_t size) {
+    int error = goro_check_buffer(buffer, size);
+    if (error || size == 0)
+        return error;
     reader->skipping = false;
     if (go_reader_buffered(reader) == 0) {
-        if (size >= reader->capacity)
-            return take_end(reader) ? 0 : go_read_ctx(reader->fd, ctx, buffer, size);
-        ssize_t count = fill(reader, goro_context_done(ctx), false);
+        if (size >= reader->capacity && !reader->kept && !has_messages(reader))
+            return goro_read(reader->fd, done, &(struct goro_input){.buffer = buffer, .size = size});
+        ssize_t count = fill(reader, done, false);
         if (count <= 0)
             return count;
     }
-    if (size > go_reader_buffered(reader))
-        size = go_reader_buffered(reader);
+    size = goro_at_most(size, go_reader_buffered(reader));
     memcpy(buffer, reader->buffer + reader->start, size);
     consume(reader, size);
     return (ssize_t)size;
 }
 
+ssize_t go_reader_read_ctx(go_reader *reader, go_ctx *ctx, void *buffer, size_t size) {
+    return read_some(reader, goro_context_done(ctx), buffer, size);
+}
+
 ssize_t go_reader_read(go_reader *reader, void *buffer, size_t size) {
-    return go_reader_read_ctx(reader, NULL, buffer, size);
+    return read_some(reader, NULL, buffer, size);
+}
+
+// goro_read_rest would cut off the message that goes beyond `size`.
+static ssize_t read_rest_of_messages(go_reader *reader, struct goro_channel *done, char *buffer, size_t size,
+                                     size_t moved) {
+    for (ssize_t count; moved < size; moved += (size_t)count) {
+        if ((count = read_some(reader, done, buffer + moved, size - moved)) <= 0) {
+            // An expired deadline fails the next call anyway, unless it is moved.
+            if (count != -ETIMEDOUT || goro_done_error(done))
+                reader->kept = count ? (int)count : GORO_KEPT_END;
+            break;
+        }
+    }
+    return (ssize_t)moved;
 }
 
 ssize_t go_reader_read_full_ctx(go_reader *reader, go_ctx *ctx, void *buffer, size_t size) {
     struct goro_channel *done = size > go_reader_buffered(reader) ? goro_context_done(ctx) : NULL;
     goro_done_retain(done);
-    ssize_t count = go_reader_read_ctx(reader, ctx, buffer, size);
+    ssize_t count = read_some(reader, done, buffer, size);
     if (count > 0 && (size_t)count < size)
-        count = goro_read_rest(reader->fd, done, buffer, size, (size_t)count);
+        count = has_messages(reader) ? read_rest_of_messages(reader, done, buffer, size, (size_t)count)
+                                     : goro_read_rest(reader->fd, done, buffer, size, (size_t)count);
     goro_done_release(done);
     return count;
 }

@@ -51,9 +51,16 @@ static void close_as_hint(struct goro_machine *m, struct goro_listener *listener
     goro_channel_close(m, &container_of(listener, struct armed, listener)->channel, -EAGAIN);
 }
 
+// Whether the next call has its result already, whatever poll(2) would say.
+static bool needs_no_wait(go_fd *fd, unsigned direction) {
+    if (load_relaxed(&goro_fd_side(fd, direction)->kept) || (fd->traits.refused & direction))
+        return true;
+    return direction == GORO_READABLE ? load_relaxed(&fd->errand_state) == GORO_ERRAND_FINISHED
+                                      : fd->traits.always_writable;
+}
+
 static bool is_ready(go_fd *fd, unsigned direction) {
-    if (load_relaxed(&goro_fd_side(fd, direction)->kept) || (fd->traits.refused & direction) ||
-        goro_fd_begin_use(fd))
+    if (needs_no_wait(fd, direction) || goro_fd_begin_use(fd))
         return true;
     bool ready = goro_ready_now(fd->number, direction == GORO_READABLE ? POLLIN : POLLOUT);
     goro_fd_end_use(fd);

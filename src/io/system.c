@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -19,6 +20,17 @@ int goro_ready_now(int number, int events) {
     if (result < 0)
         return result;
     return polled.revents & POLLNVAL ? -EBADF : polled.revents;
+}
+
+int goro_status_flags(int number) {
+    int flags = goro_system(fcntl(number, F_GETFL));
+    return flags < 0 ? 0 : flags;
+}
+
+int goro_unread_bytes(int number) {
+    int count = 0;
+    goro_system(ioctl(number, FIONREAD, &count));
+    return count;
 }
 
 int goro_socket_option(int number, int name) {

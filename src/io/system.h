@@ -6,6 +6,7 @@
 
 #include <goro/base.h>
 
+#include <fcntl.h>
 #include <sys/types.h>
 
 // The result of `call`, or its errno negated. A call that a signal interrupts is repeated.
@@ -21,11 +22,21 @@
         result_;                                            \
     })
 
+GORO_INLINE size_t goro_at_most(size_t size, size_t limit) {
+    return size < limit ? size : limit;
+}
+
 // Closes `number`, which is gone whatever the result.
 int goro_close(int number);
 
 // Those of poll(2)'s `events` that `number` has now, with POLLERR and POLLHUP; or a negative error.
 int goro_ready_now(int number, int events);
+
+// The flags of F_GETFL, which another holder of the descriptor may change at any time; or 0.
+int goro_status_flags(int number);
+
+// FIONREAD, or 0 if the kernel refuses.
+int goro_unread_bytes(int number);
 
 // The value of a SOL_SOCKET option, or 0 if the kernel refuses.
 int goro_socket_option(int number, int name);

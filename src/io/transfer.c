@@ -1,16 +1,15 @@
 #include "io/transfer.h"
 
 #include "io/backlog.h"
-#include "io/operation.h"
+#include "io/device.h"
+#include "io/message.h"
 #include "io/socket.h"
 #include "io/system.h"
 
-#include <limits.h>
 #include <netinet/tcp.h>
 #include <string.h>
-#include <unistd.h>
 
-// Below the size at which the kernel cuts a transfer short of its own accord.
+// Below the size at which the kernel cuts a transfer short of its own accord, and above that of any message.
 enum { LARGEST_TRANSFER = 1 << 30 };
 
 // An attempt's request to be repeated after a while. No errno has this value.
@@ -18,39 +17,11 @@ enum { EWOULDPAUSE = 4096 };
 
 enum { SEND_FLAGS = MSG_DONTWAIT | MSG_NOSIGNAL };
 
-struct input {
-    char *buffer;
-    size_t size;
-    go_addr *from;
-};
-
 struct output {
-    int number;
     const char *buffer;
     size_t size;
     const go_addr *to;
 };
-
-static size_t at_most(size_t size, size_t limit) {
-    return size < limit ? size : limit;
-}
-
-// Other processes may use a blocking descriptor's flags, so O_NONBLOCK cannot be set. Instead poll(2) is
-// asked before each call.
-static bool would_block(go_fd *fd, int events) {
-    return fd->traits.blocking && fd->traits.kind != GORO_FD_FILE && goro_ready_now(fd->number, events) == 0;
-}
-
-static GORO_NOINLINE ssize_t receive_message(int number, struct input *input) {
-    go_addr *from = input->from;
-    socklen_t length = sizeof from->storage;
-    ssize_t size =
-        goro_system(recvfrom(number, input->buffer, input->size, MSG_DONTWAIT | MSG_TRUNC,
-                             from ? (struct sockaddr *)&from->storage : NULL, from ? &length : NULL));
-    if (from && size >= 0)
-        from->length = length;
-    return size > 0 && (size_t)size > input->size ? -EMSGSIZE : size;
-}
 
 // A read that also learns how many bytes it has left behind. `*left` stays as it is if the kernel does not
 // say.
@@ -91,38 +62,37 @@ GORO_INLINE ssize_t receive_tcp(struct goro_operation *operation, void *buffer, 
 }
 
 static inline ssize_t attempt_read(struct goro_operation *operation, void *argument) {
-    struct input *input = argument;
+    struct goro_input *input = argument;
     go_fd *fd = operation->fd;
+    input->size = goro_at_most(input->size, LARGEST_TRANSFER);
     if (fd->traits.kind == GORO_FD_MESSAGES)
-        return receive_message(fd->number, input);
-    size_t size = at_most(input->size, LARGEST_TRANSFER);
-    if (unlikely(size == 0))
-        return 0;
+        return goro_message_receive(operation, input);
     if (!goro_fd_is_socket(fd))
-        return would_block(fd, POLLIN) ? -EAGAIN : goro_system(read(fd->number, input->buffer, size));
+        return goro_device_read(operation, input);
 
     ssize_t count = fd->traits.kind == GORO_FD_TCP
-                        ? receive_tcp(operation, input->buffer, size)
-                        : goro_system(recv(fd->number, input->buffer, size, MSG_DONTWAIT));
+                        ? receive_tcp(operation, input->buffer, input->size)
+                        : goro_system(recv(fd->number, input->buffer, input->size, MSG_DONTWAIT));
     return count == 0 ? goro_end_of_stream(fd) : count;
 }
 
-GORO_INLINE ssize_t read_some(go_fd *fd, struct goro_channel *done, void *buffer, size_t size) {
-    if (unlikely(size == 0) && fd && fd->traits.kind == GORO_FD_TCP)
-        return goro_read_rest(fd, done, buffer, 0, 0); // Reading nothing must not wait for data.
-    return goro_operate(fd, GORO_READABLE, done, attempt_read, &(struct input){buffer, size, NULL});
-}
-
-ssize_t goro_read(go_fd *fd, struct goro_channel *done, void *buffer, size_t size, bool carries_on) {
+ssize_t goro_read(go_fd *fd, struct goro_channel *done, struct goro_input *input) {
     struct goro_operation operation;
     ssize_t count = goro_operation_begin(&operation, fd, GORO_READABLE, done);
     if (unlikely(count))
         return count == GORO_KEPT_END ? 0 : count;
-    if (carries_on)
+    if (input->carries_on)
         goro_operation_carry_on(&operation);
-    count = goro_operation_perform(&operation, attempt_read, &(struct input){buffer, size, NULL});
+    count = goro_operation_perform(&operation, attempt_read, input);
     goro_operation_end(&operation);
     return count;
+}
+
+GORO_INLINE ssize_t read_some(go_fd *fd, struct goro_channel *done, void *buffer, size_t size) {
+    int error = size == 0 ? goro_operation_check(fd, GORO_READABLE, done) : goro_check_buffer(buffer, size);
+    if (unlikely(error || size == 0))
+        return error;
+    return goro_read(fd, done, &(struct goro_input){.buffer = buffer, .size = size});
 }
 
 ssize_t go_read_ctx(go_fd *fd, go_ctx *ctx, void *buffer, size_t size) {
@@ -137,8 +107,10 @@ ssize_t go_read_from(go_fd *fd, void *buffer, size_t size, go_addr *from) {
     if (from)
         from->length = 0;
     if (fd && fd->traits.kind != GORO_FD_MESSAGES)
-        return go_read(fd, buffer, size);
-    return goro_operate(fd, GORO_READABLE, NULL, attempt_read, &(struct input){buffer, size, from});
+        return read_some(fd, NULL, buffer, size);
+    int error = goro_check_buffer(buffer, size);
+    return error ? error
+                 : goro_read(fd, NULL, &(struct goro_input){.buffer = buffer, .size = size, .from = from});
 }
 
 // Ends an operation that has moved `moved` of `size` bytes, and whose last attempt gave `last`.
@@ -159,26 +131,27 @@ ssize_t goro_read_rest(go_fd *fd, struct goro_channel *done, void *buffer, size_
         return (ssize_t)moved;
     }
     while (moved < size) {
-        count = goro_operation_perform(&operation, attempt_read,
-                                       &(struct input){(char *)buffer + moved, size - moved, NULL});
-        if (count <= 0)
+        struct goro_input input = {.buffer = (char *)buffer + moved, .size = size - moved};
+        count = goro_operation_perform(&operation, attempt_read, &input);
+        if (count <= 0 && !input.empty)
             break;
         moved += (size_t)count;
     }
-    return conclude(&operation, moved, size, size ? count : goro_operation_interruption(&operation));
+    return conclude(&operation, moved, size, count);
+}
+
+static ssize_t read_full(go_fd *fd, struct goro_channel *done, void *buffer, size_t size) {
+    if (unlikely(size == 0 || goro_check_buffer(buffer, size)))
+        return read_some(fd, done, buffer, size);
+    return goro_read_rest(fd, done, buffer, size, 0);
 }
 
 ssize_t go_read_full_ctx(go_fd *fd, go_ctx *ctx, void *buffer, size_t size) {
-    return goro_read_rest(fd, goro_context_done(ctx), buffer, size, 0);
+    return read_full(fd, goro_context_done(ctx), buffer, size);
 }
 
 ssize_t go_read_full(go_fd *fd, void *buffer, size_t size) {
-    return goro_read_rest(fd, NULL, buffer, size, 0);
-}
-
-static ssize_t write_plainly(void *argument) {
-    struct output *output = argument;
-    return write(output->number, output->buffer, output->size);
+    return read_full(fd, NULL, buffer, size);
 }
 
 static GORO_NOINLINE ssize_t send_to(int number, const struct output *output) {
@@ -190,30 +163,26 @@ static GORO_NOINLINE ssize_t send_to(int number, const struct output *output) {
 }
 
 static ssize_t attempt_write(struct goro_operation *operation, void *argument) {
-    struct output output = *(struct output *)argument;
+    const struct output *output = argument;
     go_fd *fd = operation->fd;
-    if (likely(goro_fd_is_socket(fd)))
-        return output.to ? send_to(fd->number, argument)
-                         : goro_system(send(fd->number, output.buffer, output.size, SEND_FLAGS));
-    if (would_block(fd, POLLOUT))
-        return -EAGAIN;
-    if (fd->traits.blocking && fd->traits.kind == GORO_FD_PIPE) // POLLOUT promises no more room than this.
-        output.size = at_most(output.size, PIPE_BUF);
-    output.number = fd->number;
-    return fd->traits.kind == GORO_FD_PIPE ? goro_without_sigpipe(write_plainly, &output, output.size)
-                                           : goro_system(write_plainly(&output));
+    if (unlikely(!goro_fd_is_socket(fd)))
+        return goro_device_write(fd, output->buffer, output->size);
+    return output->to ? send_to(fd->number, output)
+                      : goro_system(send(fd->number, output->buffer, output->size, SEND_FLAGS));
 }
 
 static ssize_t write_all(go_fd *fd, go_ctx *ctx, const char *buffer, size_t size, const go_addr *to) {
     struct goro_operation operation;
-    ssize_t count = goro_operation_begin(&operation, fd, GORO_WRITABLE, goro_context_done(ctx));
-    if (unlikely(count))
+    ssize_t count = goro_check_buffer(buffer, size);
+    if (unlikely(count ||
+                 (count = goro_operation_begin(&operation, fd, GORO_WRITABLE, goro_context_done(ctx)))))
         return count;
     size_t moved = 0;
     for (go_duration paused = 0;;) {
-        count = goro_operation_perform(
-            &operation, attempt_write,
-            &(struct output){.buffer = moved ? buffer + moved : buffer, .size = size - moved, .to = to});
+        count = goro_operation_perform(&operation, attempt_write,
+                                       &(struct output){.buffer = moved ? buffer + moved : buffer,
+                                                        .size = goro_at_most(size - moved, LARGEST_TRANSFER),
+                                                        .to = to});
         if (unlikely(count == -EWOULDPAUSE)) {
             go_duration pause = goro_backlog_pause(paused);
             goro_operation_pause(&operation, pause);

@@ -2,11 +2,21 @@
 #pragma once
 
 #include "io/fd.h"
+#include "io/input.h"
+
+#include <limits.h>
 
 struct goro_channel;
 
-// go_read_ctx, given the context's done channel or NULL. For `carries_on`, see goro_operation_carry_on.
-ssize_t goro_read(go_fd *fd, struct goro_channel *done, void *buffer, size_t size, bool carries_on);
+// 0, or why no call may use this buffer. A size above SSIZE_MAX is most likely a negative result, passed on.
+GORO_INLINE int goro_check_buffer(const void *buffer, size_t size) {
+    if (unlikely(size > SSIZE_MAX))
+        return -EINVAL;
+    return unlikely(!buffer && size > 0) ? -EFAULT : 0;
+}
+
+// go_read_ctx into a buffer that is not empty, given the context's done channel or NULL.
+ssize_t goro_read(go_fd *fd, struct goro_channel *done, struct goro_input *input);
 
 // go_read_full_ctx likewise, when `buffer` already holds its first `moved` bytes.
 ssize_t goro_read_rest(go_fd *fd, struct goro_channel *done, void *buffer, size_t size, size_t moved);

@@ -1,23 +1,27 @@
-// Adopted descriptors: pipes, terminals, files, and sockets made elsewhere.
+// Adopted descriptors: pipes, devices, files, and sockets made elsewhere.
 #include "support.h"
 
+#include <limits.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <signal.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+#include <sys/timerfd.h>
 
 static const int pipe_flags[] = {0, O_NONBLOCK};
 
 TEST(a_pipe_carries_more_than_it_holds_and_keeps_its_flags) {
     enum { SIZE = 1 << 20 };
     char *sent = make_pattern(SIZE), *received = malloc(SIZE);
-    for (int i = 0; i < 2; i++) {
-        struct pair pipe = pipe_pair(pipe_flags[i]);
+    for (int i = 0; i < 4; i++) {
+        struct pair pipe = (i < 2 ? pipe_pair : named_pipe_pair)(pipe_flags[i % 2]);
         go_waitgroup writer = {0};
         go_wg_go(&writer, go_write, pipe.far, sent, SIZE);
         assert_int_equal(go_read_full(pipe.near, memset(received, 0, SIZE), SIZE), SIZE);
         assert_memory_equal(sent, received, SIZE);
         go_wg_wait(&writer);
-        assert_int_equal(fcntl(go_fd_raw(pipe.near), F_GETFL) & O_NONBLOCK, pipe_flags[i]);
+        assert_int_equal(fcntl(go_fd_raw(pipe.near), F_GETFL) & O_NONBLOCK, pipe_flags[i % 2]);
         go_fd_close(pipe.far);
         read_gives(pipe.near, 0);
         release_pair(pipe);
@@ -86,27 +90,6 @@ TEST(the_wrong_end_of_a_pipe_is_refused_at_once, RUN_ONCE) {
     release_pair(pipe);
 }
 
-TEST(terminal_lines_that_share_an_edge_are_all_seen) {
-    int master = posix_openpt(O_RDWR | O_NOCTTY);
-    if (master < 0)
-        skip_test("no pseudo-terminals");
-    assert_ok(unlockpt(master));
-    struct pair terminal = {adopt(open(ptsname(master), O_RDWR | O_NOCTTY)), adopt(master)};
-    go_set_deadline(terminal.near, go_now() + GO_MS);
-    read_gives(terminal.near, -ETIMEDOUT);
-    go_set_deadline(terminal.near, 0);
-
-    write_text(terminal.far, "one\ntwo\nend\n\004more\n"); // The terminal reports Ctrl-D once.
-    go_sleep(5 * GO_MS);
-    expect_text(terminal.near, "one\n");
-    expect_text(terminal.near, "two\n");
-    char buffer[16];
-    assert_int_equal(go_read_full(terminal.near, buffer, sizeof buffer), 4);
-    read_gives(terminal.near, 0);
-    expect_text(terminal.near, "more\n");
-    release_pair(terminal);
-}
-
 TEST(files_and_devices_that_cannot_be_polled_are_read_and_written) {
     FILE *temporary = tmpfile();
     go_fd *file = adopt(dup(fileno(temporary))), *null = adopt(open("/dev/null", O_RDWR));
@@ -163,4 +146,123 @@ TEST(a_duplicate_can_be_adopted_under_a_number_that_it_had_before) {
         go_wg_wait(&reader);
         go_fd_release(fd);
     }
+}
+
+TEST(a_named_pipe_that_has_had_no_writer_is_at_its_end) {
+    for (int i = 0; i < 2; i++) {
+        struct pair pipe = named_pipe_pair(0);
+        char path[64];
+        snprintf(path, sizeof path, "/proc/self/fd/%d", go_fd_raw(pipe.near));
+        go_fd_close(pipe.far);
+        go_fd *latecomer = adopt(open(path, O_RDONLY | O_NONBLOCK));
+        assert_ok(fcntl(go_fd_raw(latecomer), F_SETFL, pipe_flags[i]));
+        read_gives(latecomer, 0);
+        go_fd_release(latecomer);
+        release_pair(pipe);
+    }
+}
+
+TEST(no_bytes_move_at_once_and_take_nothing) {
+    struct pair full = pipe_pair(0);
+    go_waitgroup writer = {0};
+    go_wg_go(&writer, flood_gives, full.far, -ETIMEDOUT);
+    await_waiting(GORO_WAIT_IO, 1);
+    go_set_deadline(full.far, 1);
+    go_wg_wait(&writer);
+    go_set_deadline(full.far, 0);
+    assert_ok(go_write(full.far, NULL, 0));
+    release_pair(full);
+
+    struct pair terminal = terminal_pair(0);
+    write_text(terminal.far, "end\n\004");
+    assert_int_equal(go_read_full(terminal.near, (char[8]){0}, 8), 4);
+    assert_ok(go_read(terminal.near, NULL, 0));
+    read_gives(terminal.near, 0);
+    release_pair(terminal);
+}
+
+TEST(an_impossible_buffer_is_refused_and_nothing_moves) {
+    struct pair pair = unix_pair(SOCK_DGRAM);
+    go_reader *reader = go_reader_new(pair.near, 0);
+    write_text(pair.far, "kept");
+    for (int null = 0; null < 2; null++) {
+        char *buffer = null ? NULL : (char[8]){0};
+        size_t size = null ? 8 : (size_t)SSIZE_MAX + 1;
+        int error = null ? -EFAULT : -EINVAL;
+        assert_int_equal(go_read(pair.near, buffer, size), error);
+        assert_int_equal(go_read_full(pair.near, buffer, size), error);
+        assert_int_equal(go_read_from(pair.near, buffer, size, NULL), error);
+        assert_int_equal(go_reader_read(reader, buffer, size), error);
+        assert_int_equal(go_reader_read_full(reader, buffer, size), error);
+        assert_int_equal(go_write(pair.far, buffer, size), error);
+    }
+    expect_text(pair.near, "kept");
+    go_reader_free(reader);
+    release_pair(pair);
+}
+
+TEST(sizes_above_the_kernels_limit_are_whole, RUN_ONCE | NATIVE_ONLY) {
+    size_t size = ((size_t)4 << 30) + 1;
+    char *bytes =
+        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (bytes == MAP_FAILED)
+        skip_test("no address space");
+    go_fd *null = adopt(open("/dev/null", O_WRONLY));
+    assert_int_equal(go_write(null, bytes, size), size);
+    struct pair pair = unix_pair(SOCK_DGRAM);
+    assert_int_equal(go_write(pair.far, bytes, size), -EMSGSIZE);
+    write_text(pair.far, "ab");
+    assert_int_equal(go_read(pair.near, bytes, size), 2);
+    release_pair(pair);
+    go_fd_release(null);
+    assert_ok(munmap(bytes, size));
+}
+
+TEST(a_call_that_cannot_succeed_fails_without_waiting, NATIVE_ONLY) {
+    go_fd *timer = adopt(timerfd_create(CLOCK_MONOTONIC, 0)), *directory = adopt(open("/", O_RDONLY));
+    struct pair pipe = named_pipe_pair(0), sockets = unix_pair(SOCK_STREAM);
+    char path[64];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", go_fd_raw(pipe.near));
+    go_fd *location = adopt(open(path, O_PATH));
+    flood_gives(timer, -EINVAL);
+    read_gives(directory, -EISDIR);
+    read_gives(location, -EBADF);
+    flood_gives(location, -EBADF);
+    accept_gives(sockets.near, -EINVAL);
+    release_pair((struct pair){timer, directory});
+    release_pair(pipe);
+    release_pair(sockets);
+    go_fd_release(location);
+}
+
+TEST(counters_and_the_kernels_files_are_read_as_records) {
+    go_fd *counter = adopt(eventfd(0, 0)), *timer = adopt(timerfd_create(CLOCK_MONOTONIC, 0));
+    go_waitgroup readers = {0};
+    go_wg_go(&readers, read_gives, counter, 8);
+    go_wg_go(&readers, read_gives, timer, 8);
+    await_waiting(GORO_WAIT_IO, 2);
+    assert_int_equal(go_write(counter, &(uint64_t){1}, 8), 8);
+    assert_ok(timerfd_settime(go_fd_raw(timer), 0, &(struct itimerspec){.it_value.tv_nsec = 1}, NULL));
+    go_wg_wait(&readers);
+    release_pair((struct pair){counter, timer});
+
+    go_fd *status = adopt(open("/proc/self/status", O_RDONLY)); // Its size is 0.
+    read_gives(status, 64);
+    go_fd_release(status);
+}
+
+TEST(a_device_that_never_polls_writable_is_written) {
+    go_fd *random = adopt(open("/dev/random", O_WRONLY));
+    assert_ok(go_select(go_on_writable(random), go_on_default()));
+    write_text(random, "entropy");
+    go_fd_release(random);
+}
+
+TEST(a_sockets_own_timeout_does_not_end_a_read) {
+    struct pair pair = unix_pair(SOCK_STREAM);
+    struct timeval brief = {.tv_usec = 1};
+    assert_ok(setsockopt(go_fd_raw(pair.near), SOL_SOCKET, SO_RCVTIMEO, &brief, sizeof brief));
+    go_set_deadline(pair.near, go_now() + 30 * GO_MS);
+    read_gives(pair.near, -ETIMEDOUT);
+    release_pair(pair);
 }

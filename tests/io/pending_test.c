@@ -24,12 +24,14 @@ static struct pair drained_pair_with(const char *text) {
 
 struct limit {
     go_time end;
+    bool calling;
     bool began_in_time; // The call was seen under way before the end.
 };
 
+// There is one P, so this runs only while the call waits.
 static void hold_the_processor(struct limit *limit) {
-    limit->began_in_time = count_waiting(GORO_WAIT_IO) == 1 && go_now() < limit->end;
-    while (go_now() < limit->end + GO_MS)
+    limit->began_in_time |= limit->calling && go_now() < limit->end;
+    while (limit->calling && go_now() < limit->end + GO_MS)
         continue;
 }
 
@@ -59,8 +61,11 @@ static void check_on_busy_processor(bool (*reads)(go_fd *, go_ctx *, size_t), bo
         go_ctx *ctx = by_context ? go_ctx_with_deadline(NULL, limit.end) : NULL;
         go_set_read_deadline(pair.near, by_context ? 0 : limit.end);
         go_waitgroup holder = {0};
-        go_wg_go(&holder, hold_the_processor, &limit);
+        for (int i = 0; i < 4; i++)
+            go_wg_go(&holder, hold_the_processor, &limit);
+        limit.calling = true;
         succeeded = reads(pair.near, ctx, strlen(text));
+        limit.calling = false;
         go_wg_wait(&holder);
         assert_true(succeeded || !limit.began_in_time);
         go_ctx_release(ctx);

@@ -1,5 +1,8 @@
 #include "support.h"
 
+#include <sys/stat.h>
+#include <termios.h>
+
 const char *private_address(void) {
     static char address[32];
     int id = getpid(); // Below 2^22.
@@ -44,6 +47,33 @@ struct pair pipe_pair(int flags) {
     int ends[2];
     assert_ok(pipe2(ends, flags));
     return (struct pair){adopt(ends[0]), adopt(ends[1])};
+}
+
+struct pair named_pipe_pair(int flags) {
+    char path[64];
+    snprintf(path, sizeof path, "/tmp/goro-pipe-%d", getpid());
+    assert_ok(mkfifo(path, 0600));
+    int reading = open(path, O_RDONLY | O_NONBLOCK), writing = open(path, O_WRONLY | flags);
+    assert_ok(unlink(path));
+    assert_ok(fcntl(reading, F_SETFL, flags));
+    return (struct pair){adopt(reading), adopt(writing)};
+}
+
+struct pair terminal_pair(int flags) {
+    int master = posix_openpt(O_RDWR | O_NOCTTY | flags);
+    if (master < 0)
+        skip_test("no pseudo-terminals");
+    assert_ok(unlockpt(master));
+    return (struct pair){adopt(open(ptsname(master), O_RDWR | O_NOCTTY | flags)), adopt(master)};
+}
+
+void set_raw(go_fd *terminal, int vmin, int vtime) {
+    struct termios mode;
+    assert_ok(tcgetattr(go_fd_raw(terminal), &mode));
+    cfmakeraw(&mode);
+    mode.c_cc[VMIN] = (cc_t)vmin;
+    mode.c_cc[VTIME] = (cc_t)vtime;
+    assert_ok(tcsetattr(go_fd_raw(terminal), TCSANOW, &mode));
 }
 
 void release_pair(struct pair pair) {

@@ -32,6 +32,10 @@ struct pair tcp_pair(void);
 struct pair unix_pair(int type);
 // `near` reads and `far` writes.
 struct pair pipe_pair(int flags);
+struct pair named_pipe_pair(int flags);
+// `near` is the terminal and `far` its master.
+struct pair terminal_pair(int flags);
+void set_raw(go_fd *terminal, int vmin, int vtime);
 void release_pair(struct pair pair);
 
 go_fd *adopt(int number);

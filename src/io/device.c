@@ -1,0 +1,121 @@
+// O_NONBLOCK is shared with every duplicate of a descriptor, in any process. So it is never changed here, and
+// no call relies on it to avoid blocking. A call is told not to wait, with RWF_NOWAIT. Where the kernel
+// refuses that, as it does for named pipes and terminals, the call follows poll(2) and asks for no more than
+// it promises.
+#include "io/device.h"
+
+#include "io/system.h"
+#include "io/terminal.h"
+
+#include <limits.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+enum { NO_WAIT = 8 }; // RWF_NOWAIT, which older C libraries lack, as they do preadv2.
+
+struct piece {
+    int number;
+    struct iovec bytes;
+};
+
+static ssize_t transfer_without_waiting(long call, struct piece *piece) {
+    return syscall(call, piece->number, &piece->bytes, 1L, -1L, 0L, NO_WAIT);
+}
+
+// Notes whether `result` is the kernel's refusal of RWF_NOWAIT.
+static bool refuses_no_wait(struct goro_side *side, ssize_t result) {
+    side->must_poll = result == -EOPNOTSUPP || result == -ENOSYS;
+    return side->must_poll;
+}
+
+// A splice from pipe to pipe can be told not to wait, so this cannot block if another reader is first.
+static ssize_t read_through_pipe(int number, const int ends[2], struct goro_input *input) {
+    ssize_t moved = goro_system(splice(number, NULL, ends[1], NULL, input->size, SPLICE_F_NONBLOCK));
+    for (ssize_t done = 0, count; done < moved; done += count) // In packet mode each read takes one packet.
+        if ((count = goro_system(read(ends[0], input->buffer + done, (size_t)(moved - done)))) < 0)
+            return count;
+    return moved;
+}
+
+static ssize_t read_pipe(go_fd *fd, struct goro_input *input) {
+    bool ready = goro_ready_now(fd->number, POLLIN);
+    // A named pipe with no writer is at its end, but poll(2) says so only once it has had one.
+    if (!ready && fd->had_writer)
+        return -EAGAIN;
+    int ends[2];
+    if ((ready && (goro_status_flags(fd->number) & O_NONBLOCK)) ||
+        goro_system(pipe2(ends, O_CLOEXEC | O_NONBLOCK)) < 0)
+        return ready ? goro_system(read(fd->number, input->buffer, input->size)) : -EAGAIN;
+    ssize_t count = read_through_pipe(fd->number, ends, input);
+    goro_close(ends[0]);
+    goro_close(ends[1]);
+    fd->had_writer |= count > 0 || count == -EAGAIN;
+    return count;
+}
+
+ssize_t goro_device_read(struct goro_operation *operation, struct goro_input *input) {
+    go_fd *fd = operation->fd;
+    if (fd->traits.kind == GORO_FD_TERMINAL)
+        return goro_terminal_read(operation, input);
+    if (fd->traits.kind != GORO_FD_FILE) {
+        if (!fd->reading.must_poll) {
+            struct piece piece = {fd->number, {input->buffer, input->size}};
+            ssize_t count = goro_system(transfer_without_waiting(SYS_preadv2, &piece));
+            if (!refuses_no_wait(&fd->reading, count))
+                return count;
+        }
+        if (fd->traits.kind == GORO_FD_PIPE)
+            return read_pipe(fd, input);
+        if (!goro_ready_now(fd->number, POLLIN))
+            return -EAGAIN;
+    }
+    return goro_system(read(fd->number, input->buffer, input->size));
+}
+
+static ssize_t write_without_waiting(void *argument) {
+    return transfer_without_waiting(SYS_pwritev2, argument);
+}
+
+static ssize_t write_plainly(void *argument) {
+    struct piece *piece = argument;
+    return write(piece->number, piece->bytes.iov_base, piece->bytes.iov_len);
+}
+
+static ssize_t write_with(ssize_t (*call)(void *), go_fd *fd, const char *bytes, size_t size) {
+    struct piece piece = {fd->number, {(char *)bytes, size}};
+    return fd->traits.kind == GORO_FD_PIPE ? goro_without_sigpipe(call, &piece, size)
+                                           : goro_system(call(&piece));
+}
+
+static size_t pipe_room(int number, size_t size) {
+    if (size <= PIPE_BUF || goro_unread_bytes(number) > 0)
+        return goro_at_most(size, PIPE_BUF);
+    return goro_at_most(size, (size_t)goro_max(goro_system(fcntl(number, F_GETPIPE_SZ)), PIPE_BUF));
+}
+
+// How many of `bytes` can be written now without blocking.
+static size_t room_for(go_fd *fd, const char *bytes, size_t size) {
+    if (fd->traits.always_writable)
+        return size;
+    bool ready = goro_ready_now(fd->number, POLLOUT);
+    if (fd->traits.kind ==
+        GORO_FD_DEVICE) // A write may be one record, and some drivers never report POLLOUT.
+        return ready || (goro_status_flags(fd->number) & O_NONBLOCK) ? size : 0;
+    if (!ready)
+        return 0;
+    return fd->traits.kind == GORO_FD_PIPE ? pipe_room(fd->number, size)
+                                           : goro_terminal_room(fd, bytes, size);
+}
+
+ssize_t goro_device_write(go_fd *fd, const char *bytes, size_t size) {
+    if (size == 0)
+        return 0;
+    if (!fd->traits.always_writable && !fd->writing.must_poll) {
+        ssize_t count = write_with(write_without_waiting, fd, bytes, size);
+        if (!refuses_no_wait(&fd->writing, count))
+            return count;
+    }
+    size = room_for(fd, bytes, size);
+    return size == 0 ? -EAGAIN : write_with(write_plainly, fd, bytes, size);
+}
