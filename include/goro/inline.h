@@ -37,18 +37,15 @@ struct __attribute__((__may_alias__)) goro_rwmutex_view {
     uint32_t readers;
 };
 
-struct __attribute__((__may_alias__)) goro_object_view {
-    uint64_t skipped[2];
-    uint32_t stamp;
-};
-
 struct __attribute__((__may_alias__)) goro_channel_view {
     uint64_t owner, skipped;
-    uint32_t stamp;
-    int closed;
+    uintptr_t stamp;
     void *first_receiver, *first_sender;
-    size_t count, capacity, head;
+    size_t count, head;
+    uint32_t element_size;
+    int8_t closed;
     char *buffer;
+    size_t capacity;
 };
 
 GORO_BEGIN_DECLS
@@ -77,20 +74,12 @@ GORO_INLINE struct goro_machine_view *goro_view_machine(void) {
 
 #define GORO_LOAD(field) __atomic_load_n(&(field), __ATOMIC_RELAXED)
 
-// A handle has its object's generation in the 16 bits above the address, and in the 6 that alignment frees;
-// see src/memory/handle.h.
-enum { GORO_ADDRESS_BITS = 48, GORO_STAMP_GENERATION = (1 << 22) - 1, GORO_STAMP_SENDABLE = 1 << 22 };
+// A handle has a generation in the 16 bits above its object's address, and in the 6 that alignment frees; see
+// src/memory/handle.h.
+#define GORO_ADDRESS_MASK (((uintptr_t)1 << 48) - 64)
 
 GORO_INLINE void *goro_handle_object(const void *handle) {
-    return (void *)((uintptr_t)handle & (((uintptr_t)1 << GORO_ADDRESS_BITS) - 64));
-}
-
-// `handle` is not NULL, and `kind` is a bit of the stamp.
-GORO_INLINE bool goro_handle_is_live(const void *handle, uint32_t kind) {
-    uintptr_t bits = (uintptr_t)handle;
-    uint32_t generation = (uint32_t)(bits >> GORO_ADDRESS_BITS | bits << (64 - GORO_ADDRESS_BITS));
-    uint32_t stamp = GORO_LOAD(((struct goro_object_view *)goro_handle_object(handle))->stamp);
-    return ((stamp ^ (generation | kind)) & (GORO_STAMP_GENERATION | kind)) == 0;
+    return (void *)((uintptr_t)handle & GORO_ADDRESS_MASK);
 }
 
 enum goro_lock_step {
@@ -174,11 +163,15 @@ GORO_INLINE char *goro_pop_slot(struct goro_channel_view *channel, size_t size, 
     return channel->buffer + head * size;
 }
 
-// Enters the runtime and takes the lock of a live channel that has a buffer, if this P owns it. NULL if not.
+// Enters the runtime and takes the channel's lock, if this P owns it. NULL if not. The stamp equals the
+// handle only for a live channel that has a buffer and is not lent.
 GORO_INLINE struct goro_machine_view *goro_view_lock_channel(void *handle) {
     struct goro_channel_view *channel = (struct goro_channel_view *)goro_handle_object(handle);
-    struct goro_machine_view *machine = handle && channel->capacity ? goro_view_lock(&channel->owner) : NULL;
-    if (machine && __builtin_expect(!goro_handle_is_live(handle, GORO_STAMP_SENDABLE), 0)) {
+    if (!channel || GORO_LOAD(channel->stamp) != (uintptr_t)handle)
+        return NULL;
+    struct goro_machine_view *machine = goro_view_lock(&channel->owner);
+    // The caller may have been preempted since it looked.
+    if (machine && __builtin_expect(GORO_LOAD(channel->stamp) != (uintptr_t)handle, 0)) {
         goro_view_unlock(machine);
         return NULL;
     }

@@ -14,7 +14,7 @@
 #define MAX_BUFFER_SIZE ((size_t)1 << 48)
 
 GORO_MIRRORS(goro_channel, lock.owner, goro_channel_view, owner);
-GORO_HAS_STAMP(struct goro_channel);
+GORO_MIRRORS(goro_channel, stamp, goro_channel_view, stamp);
 GORO_MIRRORS(goro_channel, receivers, goro_channel_view, first_receiver);
 GORO_MIRRORS(goro_channel, senders, goro_channel_view, first_sender);
 GORO_MIRRORS(goro_channel, count, goro_channel_view, count);
@@ -36,11 +36,10 @@ GORO_INLINE struct goro_channel *create(struct goro_machine *m, size_t size, enu
     channel->capacity = channel->head = 0;
     channel->buffer = NULL;
     channel->element_size = sizeof(char);
-    channel->contested_waiters = 0;
+    channel->returners = 1;
     store_relaxed(&channel->holds, 1);
     channel->use = (uint8_t)use;
     channel->lines = (uint8_t)goro_pool_class(size);
-    channel->abandoned = false;
     store_relaxed(&channel->used_by_thread, false);
     store_relaxed(&channel->references, reference);
     channel->drop = NULL;
@@ -91,10 +90,10 @@ void *go_channel_make(size_t element_size, ptrdiff_t capacity, void (*drop)(void
     if (size > GORO_POOL_MAX_SIZE && !(apart = allocate_buffer(buffer_size)))
         go_panic("makechan: out of memory for %zu bytes", size);
 
+    uint32_t kinds = GORO_HANDLE_CHANNEL | GORO_HANDLE_SENDABLE | (capacity ? GORO_HANDLE_BUFFERED : 0);
     struct goro_machine *m = goro_enter();
     struct goro_channel *channel =
-        create(m, apart ? offset : size, GORO_CHANNEL_PLAIN, GORO_HANDLE_CHANNEL | GORO_HANDLE_SENDABLE,
-               GORO_REFERENCE_OF_PROGRAM);
+        create(m, apart ? offset : size, GORO_CHANNEL_PLAIN, kinds, GORO_REFERENCE_OF_PROGRAM);
     goro_leave(m);
     if (unlikely(!channel)) {
         if (apart)
@@ -120,10 +119,11 @@ static void destroy(struct goro_machine *m, struct goro_channel *channel) {
     }
 }
 
-// Unlocks. A goroutine that is blocked on the channel for good keeps it, as it keeps its stack.
+// The last use by one of the `returners`, which unlocks. A goroutine that is blocked on the channel for good
+// keeps it, as it keeps its stack.
 GORO_INLINE void destroy_if_unused(struct goro_machine *m, struct goro_channel *channel) {
-    bool unused = channel->abandoned && channel->contested_waiters == 0 &&
-                  goro_list_empty(&channel->receivers) && goro_list_empty(&channel->senders);
+    bool unused = --channel->returners == 0 && goro_list_empty(&channel->receivers) &&
+                  goro_list_empty(&channel->senders);
     goro_unlock(m, &channel->lock);
     if (unused)
         destroy(m, channel);
@@ -134,7 +134,6 @@ void goro_channel_withdraw(struct goro_machine *m, struct goro_channel *channel,
     goro_lock(m, &channel->lock);
     if (goro_linked(&waiter->link))
         goro_list_remove(queue, &waiter->link);
-    channel->contested_waiters--;
     destroy_if_unused(m, channel);
 }
 
@@ -145,7 +144,6 @@ void goro_channel_drop(struct goro_machine *m, struct goro_channel *channel) {
         atomic_fetch_sub_explicit(&channel->holds, 1, memory_order_acq_rel) != 1)
         return;
     goro_lock(m, &channel->lock);
-    channel->abandoned = true;
     destroy_if_unused(m, channel);
 }
 
@@ -157,7 +155,7 @@ void goro_channel_end_loan(struct goro_channel *channel) {
             return;
         atomic_fetch_sub_explicit(&channel->holds, 1, memory_order_relaxed);
     }
-    goro_handle_end(channel, GORO_HANDLE_CHANNEL);
+    goro_handle_end(channel);
 }
 
 static GORO_NOINLINE void drop_elements(struct goro_channel *channel) {
@@ -180,7 +178,7 @@ void(go_chan_release)(void *handle) {
     goro_reference_check(&channel->references, handle, GORO_HANDLE_CHANNEL, __func__);
     if (!goro_reference_drop(&channel->references, GORO_REFERENCE_OF_PROGRAM))
         return;
-    goro_handle_end(channel, GORO_HANDLE_CHANNEL | GORO_HANDLE_SENDABLE);
+    goro_handle_end(channel);
     if (channel->drop)
         drop_elements(channel);
     struct goro_machine *m = goro_enter();
@@ -208,11 +206,13 @@ static void claim_all(struct goro_channel *channel, struct goro_list *queue, str
 }
 
 bool goro_channel_close(struct goro_machine *m, struct goro_channel *channel, int error) {
+    goro_checked_assert(error < 0 && error >= INT8_MIN);
     goro_lock(m, &channel->lock);
     bool was_open = !load_relaxed(&channel->closed);
     if (was_open) {
         goro_race_release(channel);
-        store_release(&channel->closed, error); // Pairs with goro_channel_error and goro_channel_is_drained.
+        // Pairs with goro_channel_error and goro_channel_is_drained.
+        store_release(&channel->closed, (int8_t)error);
     }
     if (goro_list_empty(&channel->receivers) && goro_list_empty(&channel->senders)) {
         goro_unlock(m, &channel->lock);

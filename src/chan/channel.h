@@ -20,22 +20,23 @@ enum goro_channel_use {
 
 struct goro_channel {
     struct goro_lock lock;
-    _Atomic(uint32_t) stamp;
-    // This and `count` are written under the lock. A select reads them without it, to guess what is ready.
-    _Atomic(int) closed; // 0, or the negative error that it was closed with.
+    _Atomic(uintptr_t) stamp;
     struct goro_list receivers, senders;
+    // Written under the lock. A select reads `count` and `closed` without it to guess what is ready.
     _Atomic(size_t) count;
-    size_t capacity, head;
-
-    char *buffer;
+    size_t head;
     uint32_t element_size;
-    // Waiters whose waits something else can end, and who will then come back to withdraw.
-    uint32_t contested_waiters;
-    _Atomic(uint32_t) holds; // One for all the references, and one for each use within the library.
+    _Atomic(int8_t) closed; // 0, or the negative error that it was closed with.
     uint8_t use;
     uint8_t lines;                // The size of its block.
-    bool abandoned;               // The last hold has gone.
     _Atomic(bool) used_by_thread; // A plain thread has sent or received on it.
+
+    char *buffer;
+    size_t capacity;
+    // Under the lock: those who will take it again. One is for the last hold, and the others are waiters
+    // whose waits something else can end, and who will then come back to withdraw.
+    uint32_t returners;
+    _Atomic(uint32_t) holds; // One for all the references, and one for each use within the library.
     _Atomic(uint64_t) references;
     void (*drop)(void *element);
     void *observer; // src/debug's.

@@ -160,26 +160,25 @@ static GORO_NOINLINE int receive_any(void *handle, void *out) {
     return receive_locked(m, channel, out, channel->element_size, false);
 }
 
-// The channel, locked, if it is live, is not lent, and needs no atomic instruction; or NULL.
-GORO_INLINE struct goro_channel *lock_if_private(struct goro_machine *m, void *handle) {
+// Locks the channel if it is live, is not lent, and needs no atomic instruction.
+GORO_INLINE bool lock_if_private(struct goro_machine *m, void *handle) {
     struct goro_channel *channel = goro_handle_object(handle);
-    return likely(m && handle && goro_handle_is_live(handle, GORO_HANDLE_SENDABLE) &&
-                  goro_lock_if_private(m->bias, &channel->lock))
-               ? channel
-               : NULL;
+    return likely(m) && likely(channel) && likely(goro_handle_is_live(handle, GORO_HANDLE_SENDABLE)) &&
+           goro_lock_if_private(m->bias, &channel->lock);
 }
 
 GORO_INLINE int send_word(void *handle, uint64_t word, size_t size) {
     struct goro_machine *m = goro_try_enter();
-    struct goro_channel *channel = lock_if_private(m, handle);
-    return likely(channel) ? send_locked(m, channel, NULL, word, true, size, true)
-                           : send_any(handle, NULL, word);
+    if (unlikely(!lock_if_private(m, handle)))
+        return send_any(handle, NULL, word);
+    return send_locked(m, goro_handle_object(handle), NULL, word, true, size, true);
 }
 
 GORO_INLINE int receive_word(void *handle, void *out, size_t size) {
     struct goro_machine *m = goro_try_enter();
-    struct goro_channel *channel = lock_if_private(m, handle);
-    return likely(channel) ? receive_locked(m, channel, out, size, true) : receive_any(handle, out);
+    if (unlikely(!lock_if_private(m, handle)))
+        return receive_any(handle, out);
+    return receive_locked(m, goro_handle_object(handle), out, size, true);
 }
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "a 4-byte element is the start of its word");

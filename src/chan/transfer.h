@@ -35,7 +35,7 @@ GORO_INLINE void goro_zero_element(void *element, size_t size) {
 GORO_INLINE struct goro_waiter *goro_channel_claim(struct goro_channel *channel, struct goro_list *queue) {
     struct goro_waiter *waiter = goro_claim_next(queue);
     if (waiter && waiter->contested)
-        channel->contested_waiters--;
+        channel->returners--;
     return waiter;
 }
 
@@ -140,7 +140,7 @@ GORO_INLINE void goro_channel_add_contested(struct goro_channel *channel, struct
                                             void *data) {
     *waiter = (struct goro_waiter){.goroutine = g, .data = data, .contested = true, .selecting = true};
     goro_list_append(queue, &waiter->link);
-    channel->contested_waiters++;
+    channel->returners++;
 }
 
 // Undoes that for a waiter that did not win. It takes the lock, and may free the channel.

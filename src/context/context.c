@@ -12,7 +12,8 @@ _Static_assert(sizeof(struct goro_context) + sizeof(struct goro_binding) + 64 * 
                "the deepest binding must fit in the pool");
 
 // It has no children in the tree, so nothing ever writes to it.
-static GORO_OWN_LINE struct goro_context background = {.channel.stamp = GORO_HANDLE_CONTEXT};
+static GORO_OWN_LINE struct goro_context background = {.channel.stamp = (uintptr_t)&background +
+                                                                        GORO_STAMP_FOR(GORO_HANDLE_CONTEXT)};
 
 GORO_INLINE struct goro_context *context_of(go_ctx *ctx, const char *call) {
     return ctx ? goro_live_object(ctx, GORO_HANDLE_CONTEXT, call) : &background;

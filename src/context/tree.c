@@ -308,7 +308,7 @@ void goro_context_release(struct goro_machine *m, struct goro_context *ctx, uint
     for (size_t steps = 1; ctx && goro_reference_drop(&ctx->references, reference) && !orphan(m, ctx);
          steps++) {
         // A waiter that this wakes must find the handle ended, rather than use it as the memory goes.
-        goro_handle_end(ctx, GORO_HANDLE_CONTEXT);
+        goro_handle_end_lender(ctx);
         goro_channel_end_loan(&ctx->channel);
         close_one(m, ctx, -ECANCELED);
         struct goro_context *parent = ctx->parent && leave_family(m, ctx) ? ctx->parent : NULL;

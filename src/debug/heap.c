@@ -87,13 +87,13 @@ static uint32_t next_generation(void) {
     if (goro_under_valgrind())
         return 0;
     uint32_t next = atomic_fetch_add_explicit(&count, 1, memory_order_relaxed);
-    return goro_observing(GORO_OBSERVE_RACES) ? next : next << (64 - GORO_ADDRESS_BITS);
+    return goro_observing(GORO_OBSERVE_RACES) ? next : next * GORO_HIGH_GENERATIONS;
 }
 
 void *goro_hook_allocate_object(size_t size) {
     void *object = use_heap_for_caller(NULL, size);
     if (object)
-        store_relaxed(goro_stamp(object), next_generation() - 1);
+        goro_set_stamp(object, next_generation() - 1, 0);
     return object;
 }
 

@@ -1,10 +1,10 @@
 // Handles: what a program holds in place of the address of a channel, context, timer, group, descriptor or
-// reader. <goro/inline.h> has their layout, and the test of whether one is live.
+// reader.
 //
-// A handle is the object's address with a generation in the bits that an address leaves free. The object's
-// stamp has its generation, which changes each time the block is used again, and a bit for each kind of
-// handle that is live. Such blocks have pool classes of their own and are never unmapped, so the stamp of a
-// stale handle can always be read, and is a stamp or zero.
+// A handle is the object's address with a generation, which changes each time the block is used again, in the
+// 22 bits that an address leaves free. The object's stamp is its handle plus a small number that says which
+// kinds of handle are live. Such blocks have pool classes of their own and are never unmapped, so a stale
+// handle always leads to a stamp, or to zero.
 //
 // Only the making and the last release of a handle write the stamp. A call tests it once, as it begins; from
 // then on the call has the object's address, and keeps its memory by other means if it waits.
@@ -15,23 +15,63 @@
 
 #include <goro/inline.h>
 
-// A context or a timer is also the channel that it lends, and so has two kinds.
+// These lie between the two parts of a generation. A context or a timer is also the channel that it lends.
 enum goro_handle_kind {
-    GORO_HANDLE_SENDABLE = GORO_STAMP_SENDABLE, // A channel that is not lent. It is also of the next kind.
-    GORO_HANDLE_CHANNEL = GORO_STAMP_SENDABLE << 1,
-    GORO_HANDLE_CONTEXT = GORO_STAMP_SENDABLE << 2,
-    GORO_HANDLE_TIMER = GORO_STAMP_SENDABLE << 3,
-    GORO_HANDLE_GROUP = GORO_STAMP_SENDABLE << 4,
-    GORO_HANDLE_DESCRIPTOR = GORO_STAMP_SENDABLE << 5,
-    GORO_HANDLE_READER = GORO_STAMP_SENDABLE << 6,
+    GORO_HANDLE_CHANNEL = 1 << 6,
+    GORO_HANDLE_SENDABLE = 1 << 7, // A channel that is not lent.
+    GORO_HANDLE_BUFFERED = 1 << 8, // One of those that has a buffer.
+    GORO_HANDLE_CONTEXT = 1 << 9,
+    GORO_HANDLE_TIMER = 1 << 10,
+    GORO_HANDLE_GROUP = 1 << 11,
+    GORO_HANDLE_DESCRIPTOR = 1 << 12,
+    GORO_HANDLE_READER = 1 << 13,
+    GORO_HANDLE_ANY = (1 << 14) - (1 << 6),
 };
 
-#define GORO_HAS_STAMP(type)                                                          \
-    _Static_assert(offsetof(type, stamp) == offsetof(struct goro_object_view, stamp), \
+// What a stamp adds to its handle. It is 0 for a buffered channel, which <goro/inline.h> finds by one
+// compare.
+#define GORO_STAMP_FOR(kinds) \
+    ((uintptr_t)((kinds) ^ (GORO_HANDLE_CHANNEL | GORO_HANDLE_SENDABLE | GORO_HANDLE_BUFFERED)))
+
+#define GORO_HAS_STAMP(type)                                                           \
+    _Static_assert(offsetof(type, stamp) == offsetof(struct goro_channel_view, stamp), \
                    "the stamp is in the same place in every object")
 
-GORO_INLINE _Atomic(uint32_t) *goro_stamp(void *object) {
-    return (_Atomic(uint32_t) *)(void *)((char *)object + offsetof(struct goro_object_view, stamp));
+GORO_INLINE _Atomic(uintptr_t) *goro_stamp(void *object) {
+    return (_Atomic(uintptr_t) *)(void *)((char *)object + offsetof(struct goro_channel_view, stamp));
+}
+
+// Generations count through the 16 high bits of a handle, and carry into the 6 low ones.
+enum { GORO_GENERATIONS = 1 << 22, GORO_HIGH_GENERATIONS = 1 << 16 };
+
+GORO_INLINE uint32_t goro_generation(void *object) {
+    uintptr_t stamp = load_relaxed(goro_stamp(object));
+    return (uint32_t)(stamp >> 48 | stamp << 16) % GORO_GENERATIONS;
+}
+
+GORO_INLINE void goro_set_stamp(void *object, uint32_t generation, uint32_t kinds) {
+    uintptr_t spread = (uintptr_t)generation << 48 | generation % GORO_GENERATIONS >> 16;
+    store_relaxed(goro_stamp(object), ((uintptr_t)object | spread) + GORO_STAMP_FOR(kinds));
+}
+
+GORO_INLINE void *goro_handle_of(void *object) {
+    return (void *)((uintptr_t)object | (load_relaxed(goro_stamp(object)) & ~GORO_ADDRESS_MASK));
+}
+
+// `handle` is not NULL.
+GORO_INLINE bool goro_handle_is_live(const void *handle, enum goro_handle_kind kind) {
+    uintptr_t added = load_relaxed(goro_stamp(goro_handle_object(handle))) - (uintptr_t)handle;
+    return ((added ^ (GORO_STAMP_FOR(kind) & kind)) & ~(uintptr_t)(GORO_HANDLE_ANY & ~kind)) == 0;
+}
+
+GORO_INLINE void goro_handle_end(void *object) {
+    store_relaxed(goro_stamp(object), (uintptr_t)goro_handle_of(object) + GORO_STAMP_FOR(0));
+}
+
+// Ends the handle of a context or a timer, but not that of its channel.
+GORO_INLINE void goro_handle_end_lender(void *object) {
+    store_relaxed(goro_stamp(object),
+                  (uintptr_t)goro_handle_of(object) + GORO_STAMP_FOR(GORO_HANDLE_CHANNEL));
 }
 
 // Up to GORO_POOL_MAX_SIZE bytes, with a new stamp of `kinds` and the rest not zeroed; NULL when out of
@@ -41,28 +81,18 @@ GORO_INLINE void *goro_object_allocate(struct goro_machine *m, size_t size, uint
                        ? goro_hook_allocate_object(size)
                        : goro_pool_take(m, GORO_POOL_SIZES + goro_pool_class(size));
     if (likely(object))
-        store_relaxed(goro_stamp(object),
-                      ((load_relaxed(goro_stamp(object)) + 1) & GORO_STAMP_GENERATION) | kinds);
+        goro_set_stamp(object, goro_generation(object) + 1, kinds);
     return object;
 }
 
 // Its handles have ended.
 GORO_INLINE void goro_object_free(struct goro_machine *m, void *object, size_t size) {
-    goro_checked_assert(load_relaxed(goro_stamp(object)) <= GORO_STAMP_GENERATION);
+    goro_checked_assert(load_relaxed(goro_stamp(object)) ==
+                        (uintptr_t)goro_handle_of(object) + GORO_STAMP_FOR(0));
     if (unlikely(goro_observing(GORO_OBSERVE_MEMORY)))
         goro_hook_free(object);
     else
         goro_pool_put(m, GORO_POOL_SIZES + goro_pool_class(size), object);
-}
-
-GORO_INLINE void *goro_handle_of(void *object) {
-    uint64_t generation = load_relaxed(goro_stamp(object)) & GORO_STAMP_GENERATION;
-    return (void *)((uintptr_t)object | generation << GORO_ADDRESS_BITS |
-                    generation >> (64 - GORO_ADDRESS_BITS));
-}
-
-GORO_INLINE void goro_handle_end(void *object, uint32_t kinds) {
-    store_relaxed(goro_stamp(object), load_relaxed(goro_stamp(object)) & ~kinds);
 }
 
 // Panics in the name of `call`, since `handle` is not a live one of `kind`, or is only borrowed. The caller

@@ -102,7 +102,7 @@ static void *take_batch(size_t size_class) {
     for (size_t i = GORO_POOL_BATCH; i-- > 0;) {
         void *block = block_at(slab, size_class, first + i);
         if (has_handles(size_class))
-            store_relaxed(goro_stamp(block), slab->generation);
+            goro_set_stamp(block, slab->generation, 0);
         goro_pool_cache_push(&carved, block);
     }
     store_relaxed(&slab->carved, first + GORO_POOL_BATCH);
@@ -196,7 +196,7 @@ static void note_free_block(size_t size_class, void *block) {
     struct slab *slab = slab_of(block);
     slab->found_free++;
     if (has_handles(size_class)) {
-        uint32_t reuses = (load_relaxed(goro_stamp(block)) - slab->generation) & GORO_STAMP_GENERATION;
+        uint32_t reuses = (goro_generation(block) - slab->generation) % GORO_GENERATIONS;
         slab->most_reuses = (uint32_t)goro_max(slab->most_reuses, reuses);
     }
 }
@@ -234,7 +234,7 @@ static void find_free_slabs(size_t size_class) {
     for (struct slab *slab = load_relaxed(&store->slabs); slab; slab = slab->next) {
         slab->emptying = slab->found_free == load_relaxed(&slab->carved);
         if (slab->emptying)
-            slab->generation = (slab->generation + slab->most_reuses) & GORO_STAMP_GENERATION;
+            slab->generation = (slab->generation + slab->most_reuses) % GORO_GENERATIONS;
         slab->found_free = slab->most_reuses = 0;
         if (slab->emptying && slab == store->current)
             store->current = NULL;

@@ -11,7 +11,7 @@
 
 struct group {
     struct goro_lock lock;
-    _Atomic(uint32_t) stamp;
+    _Atomic(uintptr_t) stamp;
     _Atomic(int) result; // Written before the task gives up its place, so the lock orders it.
     struct goro_list starters, waiters;
     long running;
@@ -31,7 +31,7 @@ go_group *go_group_new(go_ctx *parent, int limit) {
         goro_context_end_loan(ctx);
         go_panic("out of memory");
     }
-    uint32_t stamp = load_relaxed(&group->stamp);
+    uintptr_t stamp = load_relaxed(&group->stamp);
     *group = (struct group){.stamp = stamp, .limit = limit > 0 ? limit : 0, .ctx = ctx};
     goro_lock_init(m, &group->lock);
     goro_leave(m);
@@ -140,7 +140,7 @@ int go_group_wait(go_group *handle) {
         go_panic("go_group_wait: the group is released by an earlier go_group_wait; others can use "
                  "go_group_wait_ctx");
     await_tasks(group, NULL);
-    goro_handle_end(group, GORO_HANDLE_GROUP);
+    goro_handle_end(group);
     int result = load_relaxed(&group->result);
     go_ctx_cancel(group->ctx); // Others may have retained it.
     goro_context_end_loan(group->ctx);

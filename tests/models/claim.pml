@@ -14,7 +14,7 @@ mtype = {open, by_waker, by_context, by_timer};
 bool queue_lock, done_lock, timer_lock;
 bool in_queue, in_done, in_wheel;
 bool closed, timer_has_processor;
-byte contested_waiters;
+byte returners;
 
 mtype winner, result;
 bool waiting;  // Its state is WAITING.
@@ -79,7 +79,7 @@ active proctype goroutine() {
 #endif
         :: else
         fi;
-        if :: won -> result = by_context :: else -> in_done = true; contested_waiters++ fi;
+        if :: won -> result = by_context :: else -> in_done = true; returners++ fi;
         done_lock = false;
 
         if
@@ -102,10 +102,10 @@ active proctype goroutine() {
         if
         :: winner == by_context
         :: else -> // goro_channel_withdraw.
-            acquire(done_lock); in_done = false; contested_waiters--; done_lock = false
+            acquire(done_lock); in_done = false; returners--; done_lock = false
         fi;
         d_step {
-            assert(!in_queue && !in_done && !in_wheel && !contested_waiters &&
+            assert(!in_queue && !in_done && !in_wheel && !returners &&
                    !runnable && given == received);
             in_call = false
         }
@@ -142,7 +142,7 @@ active proctype canceller() {
     acquire(done_lock);
     closed = true;
     if
-    :: in_done -> in_done = false; claim(by_context); contested_waiters = contested_waiters - won
+    :: in_done -> in_done = false; claim(by_context); returners = returners - won
     :: else
     fi;
     done_lock = false;
