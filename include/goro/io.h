@@ -274,16 +274,17 @@ GO_API int go_poll(go_ctx *ctx, int raw_fd, int events);
 // Signals
 
 /**
- * Sends `signo` to `ch` each time that it arrives, in place of its earlier handling. The send never waits, so
- * give the channel a buffer, and stop it before closing it. Holds a reference until go_signal_stop() or
- * go_shutdown(). 0; -EINVAL for a signal that cannot be caught, or a fault such as SIGSEGV; -EMFILE or
- * -ENOMEM. Panics for a nil channel.
+ * Sends `signo` to `ch` each time that it arrives, in place of its earlier handling, even if the program
+ * ignores or blocks it. The send never waits, so give the channel a buffer, and stop it before closing it.
+ * Holds a reference until go_signal_stop() or go_shutdown(). 0; -EINVAL for a signal that cannot be caught,
+ * or a fault such as SIGSEGV; -ENOMEM. Panics for a nil channel.
  */
 GO_API int go_signal_notify(go_chan(int) ch, int signo);
 
 /**
- * Ends every subscription of `ch`: nothing more is sent to it once this returns. A signal that is left with
- * no subscriber gets its earlier handling back.
+ * Ends every subscription of `ch`. The signals that have arrived are sent first, and nothing is once this
+ * returns. A signal that is left with no subscriber gets its earlier handling back; one that arrives during
+ * the call is either sent or has that handling.
  */
 GO_API void go_signal_stop(go_chan(int) ch);
 

@@ -1,7 +1,10 @@
 #include "core/machine.h"
 
+#include "core/hooks.h"
 #include "core/scheduler.h"
 #include "core/upcalls.h"
+
+#define LONGEST_HANDLER_DELAY (100 * GORO_MILLISECOND)
 
 _Thread_local struct goro_machine *goro_this_machine __attribute__((tls_model("initial-exec"), used));
 // Its name for the code in <goro/inline.h>.
@@ -26,11 +29,24 @@ void goro_machine_change(struct goro_machine *m, enum goro_machine_state to) {
     m->state = (uint8_t)to;
 }
 
+// ThreadSanitizer puts off a signal's handler until the thread next calls a function that it intercepts. It
+// sees a wait on a queue, but not one on a futex; it does see the clock being read. A signal ends a futex
+// wait that has a limit, and the limit makes up for one that comes just before the wait.
+static bool wait_and_let_handlers_run(struct goro_machine *m, int64_t deadline) {
+    for (int64_t now; (now = goro_clock()) < deadline;)
+        if (goro_bell_wait(&m->bell, goro_min(deadline, now + LONGEST_HANDLER_DELAY)))
+            return true;
+    return false;
+}
+
 bool goro_machine_wait(struct goro_machine *m, int64_t deadline, int queue) {
-    if (likely(!load_relaxed(&goro_scheduler.lacks_helpers)))
-        return goro_bell_wait_on_queue(&m->bell, deadline, queue);
-    bool rung =
-        goro_bell_wait_on_queue(&m->bell, goro_min(deadline, goro_clock() + GORO_RETRY_INTERVAL), queue);
-    goro_stand_in_for_helpers();
+    bool lacks_helpers = load_relaxed(&goro_scheduler.lacks_helpers);
+    if (unlikely(lacks_helpers))
+        deadline = goro_min(deadline, goro_clock() + GORO_RETRY_INTERVAL);
+    bool rung = unlikely(goro_observing(GORO_OBSERVE_RACES)) && queue == GORO_NO_QUEUE
+                    ? wait_and_let_handlers_run(m, deadline)
+                    : goro_bell_wait_on_queue(&m->bell, deadline, queue);
+    if (unlikely(lacks_helpers))
+        goro_stand_in_for_helpers();
     return rung;
 }

@@ -59,7 +59,7 @@ bool goro_nothing_is_pending(void) {
         any_timer |= load_relaxed(&p->timers.earliest) != GORO_NEVER;
         any_reader |= atomic_load(&p->timers.readers) != 0;
     }
-    return !(any_timer && any_reader);
+    return !(any_timer && any_reader) && !load_relaxed(&scheduler->caught_signals);
 }
 
 void goro_count_passive_threads(int change) {

@@ -36,6 +36,7 @@ struct goro_scheduler {
 
     GORO_OWN_LINE _Atomic(int) parked_plain_threads;
     _Atomic(int) passive_threads;
+    _Atomic(uint64_t) caught_signals; // See events/signals.h.
 };
 
 extern GORO_HIDDEN struct goro_scheduler goro_scheduler;
@@ -96,7 +97,7 @@ uint64_t goro_total_switches(void);
 // Changes only when a goroutine runs, and not when a thread passes from one P to another. Takes the lock.
 uint64_t goro_total_progress(void);
 
-// No timer or descriptor can wake anybody. A quick test, which takes no lock.
+// No timer, descriptor or signal can wake anybody. A quick test, which takes no lock.
 bool goro_nothing_is_pending(void);
 
 // Counts threads of the library's own that can never wake a goroutine, which must not hide a deadlock.

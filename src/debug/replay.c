@@ -182,12 +182,12 @@ static bool any_detached(void) {
     return found;
 }
 
-static bool awaits_descriptor(void) {
-    return goro_poller_has_waiters(&only->poller);
+static bool awaits_outside(void) {
+    return goro_poller_has_waiters(&only->poller) || load_relaxed(&scheduler->caught_signals);
 }
 
 static bool only_timers_remain(void) {
-    return goro_virtual_next_timer() < HORIZON && !awaits_descriptor() && plain_threads_wait() &&
+    return goro_virtual_next_timer() < HORIZON && !awaits_outside() && plain_threads_wait() &&
            !any_detached();
 }
 
@@ -242,7 +242,7 @@ struct goro_goroutine *goro_hook_pick(struct goro_machine *m) {
 
 static bool might_hang(struct goro_processor *p, int64_t now) {
     uint64_t progress = load_relaxed(&calls) + load_relaxed(&p->switches);
-    bool awaited = goro_processor_is_awaited(p) || goro_virtual_next_timer() < HORIZON || awaits_descriptor();
+    bool awaited = goro_processor_is_awaited(p) || goro_virtual_next_timer() < HORIZON || awaits_outside();
     struct goro_machine *holder = load_relaxed(&p->machine);
     // A paused thread needs libc's locks, one of which a preempted thread may hold.
     bool excused = holder && holder == load_relaxed(&paused) && !load_relaxed(&scheduler->preempted_count);
@@ -268,7 +268,7 @@ static bool leave_idle_alone(struct goro_processor *p, int64_t now, int64_t *dea
     bool has_thread = load_relaxed(&p->machine) != NULL, has_timers = goro_virtual_next_timer() < HORIZON;
     if (has_timers && !has_thread)
         goro_virtual_flow();
-    if (has_timers && !awaits_descriptor())
+    if (has_timers && !awaits_outside())
         *deadline = goro_min(*deadline, now + GORO_MILLISECOND);
     if (only_timers_remain())
         goro_wake_processor();

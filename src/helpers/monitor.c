@@ -6,6 +6,8 @@
 // takes the P anyway. And when an event has woken a goroutine that no P is about to run, it borrows one
 // (dispatch/preempt.c).
 //
+// It also passes on the signals that the program has subscribed to (events/signals.c).
+//
 // It never calls malloc, stdio or pthread_create: a preempted thread may hold their locks. When nothing runs,
 // it sleeps until a P wakes.
 #include "helpers/monitor.h"
@@ -15,6 +17,7 @@
 #include "dispatch/preempt.h"
 #include "dispatch/share.h"
 #include "events/poller.h"
+#include "events/signals.h"
 #include "events/timer.h"
 
 // A signal that has not come by now is masked, or its thread has no CPU.
@@ -260,6 +263,8 @@ void goro_monitor_run(struct goro_machine *m) {
         survey.active = survey.any_switching = false;
         survey.lender = NULL;
         survey.polled_count = 0;
+        goro_signals_update_mask();
+        goro_signals_deliver(m);
         GORO_EACH_PROCESSOR(p) {
             look_at(&survey, p);
         }
@@ -284,5 +289,6 @@ void goro_monitor_run(struct goro_machine *m) {
         if (dormant)
             set_dormant(false);
     }
+    goro_signals_block_all();
     store_relaxed(&stop, false);
 }

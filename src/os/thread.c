@@ -122,6 +122,7 @@ void goro_thread_attach(struct goro_thread *thread) {
 
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = GORO_PREEMPT_SIGNAL};
     event.sigev_notify_thread_id = thread->id;
+    event.sigev_value.sival_ptr = thread;
     thread->has_alarm = timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &thread->alarm) == 0;
 }
 
@@ -160,6 +161,10 @@ bool goro_thread_set_alarm(struct goro_thread *thread, int64_t cpu_time) {
     return thread->has_alarm &&
            timer_settime(thread->alarm, 0, &(struct itimerspec){.it_value = goro_timespec(cpu_time)}, NULL) ==
                0;
+}
+
+bool goro_thread_is_own_alarm(const struct goro_thread *thread, const siginfo_t *info) {
+    return info->si_code == SI_TIMER && info->si_value.sival_ptr == thread;
 }
 
 // The name comes in parentheses and may hold anything, so fields are counted from the last parenthesis.

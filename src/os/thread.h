@@ -43,6 +43,9 @@ void goro_thread_hurry(void);
 // back to user code, so no system call sees EINTR. False if the thread has no alarm.
 bool goro_thread_set_alarm(struct goro_thread *thread, int64_t cpu_time);
 
+// Whether a signal that the calling thread has taken is the alarm of `thread`, its own record.
+bool goro_thread_is_own_alarm(const struct goro_thread *thread, const siginfo_t *info);
+
 enum goro_thread_state { GORO_THREAD_UNKNOWN, GORO_THREAD_RUNNING, GORO_THREAD_ASLEEP, GORO_THREAD_ON_DISK };
 enum goro_thread_state goro_thread_state(int id);
 

@@ -9,6 +9,7 @@
 #include "memory/stack.h"
 #include "os/clock.h"
 #include "os/errors.h"
+#include "os/signal.h"
 #include "sched/run.h"
 
 #include <inttypes.h>
@@ -158,6 +159,6 @@ void goro_catch_quit(void) {
     struct sigaction present,
         action = {.sa_handler = on_quit, .sa_flags = SA_ONSTACK | SA_RESTART | SA_RESETHAND};
     sigaddset(&action.sa_mask, GORO_PREEMPT_SIGNAL);
-    if (sigaction(SIGQUIT, NULL, &present) == 0 && !is_handler(&present))
+    if (goro_signal_action(SIGQUIT, NULL, &present) == 0 && !is_handler(&present))
         sigaction(SIGQUIT, &action, NULL);
 }

@@ -7,6 +7,7 @@
 #include "dispatch/idle.h"
 #include "dispatch/preempt.h"
 #include "events/poller.h"
+#include "events/signals.h"
 #include "goro.h"
 #include "helpers/caretaker.h"
 #include "helpers/monitor.h"
@@ -81,6 +82,10 @@ void goro_stand_in_for_helpers(void) {
         return;
     if (load_relaxed(&scheduler->lacks_helpers)) {
         goro_machine_init(&stand_in, GORO_MACHINE_HELPER);
+        GORO_EACH_SIGNAL(signo, load_relaxed(&scheduler->caught_signals)) {
+            goro_signal_collect(signo);
+        }
+        goro_signals_deliver(&stand_in);
         GORO_EACH_PROCESSOR(p) {
             if (!load_relaxed(&p->machine))
                 goro_serve_events_of(&stand_in, p);
@@ -198,6 +203,12 @@ static void run_shutdown_tasks(struct goro_machine *m) {
     }
 }
 
+// Another thread has subscribed to a signal since the shutdown tasks ran, or may be waiting for a timer.
+static bool is_wanted_again(void) {
+    return load_relaxed(&scheduler->caught_signals) ||
+           (load_relaxed(&scheduler->parked_plain_threads) && !goro_nothing_is_pending());
+}
+
 int go_shutdown(go_duration limit) {
     if (goro_on_goroutine())
         go_panic("go_shutdown: called from a goroutine, which it would wait for");
@@ -211,7 +222,7 @@ int go_shutdown(go_duration limit) {
         full_fence(); // Pairs with goro_restart_if_shut_down.
         if (!is_in_use() && !caretaker.running && !has_machines(true))
             result = 0;
-        if (result || (load_relaxed(&scheduler->parked_plain_threads) && !goro_nothing_is_pending()))
+        if (result || is_wanted_again())
             start();
         pthread_mutex_unlock(&lifecycle);
     }

@@ -51,6 +51,8 @@ static void *read_on_own_thread(void *fd) {
 
 TEST(the_runtime_keeps_at_most_two_descriptors_for_each_p, PLAIN_THREAD) {
     long before = kept_descriptor_count();
+    go_chan(int) signals = go_chan_make(int, 1);
+    assert_ok(go_signal_notify(signals, SIGUSR1));
     go_waitgroup all = {0};
     pthread_t threads[EACH_KIND];
     for (int i = 0; i < 3 * EACH_KIND; i++) {
@@ -75,6 +77,7 @@ TEST(the_runtime_keeps_at_most_two_descriptors_for_each_p, PLAIN_THREAD) {
         release_pair(pairs[i]);
     assert_ok(go_shutdown(20 * GO_SECOND));
     assert_int_equal(kept_descriptor_count(), before);
+    go_chan_release(signals);
 }
 
 static void *write_once_awaited(void *number) {

@@ -106,6 +106,16 @@ TEST(the_sanitizers_own_thread_does_not_hide_a_deadlock, RUN_ONCE) {
     }
 }
 
+TEST(the_thread_sanitizer_holds_no_signal_back) {
+    EACH(build, "thread-gcc-shared", "thread-clang-static") {
+        EACH(scenario, "subscribed_signal_while_idle", "subscribed_signal_while_computing",
+             "own_handler_while_idle") {
+            assert_silent(run(*build, *scenario));
+        }
+        assert_outcome(run(*build, "quit_while_idle"), FATAL_STATUS, "SIGQUIT: quit");
+    }
+}
+
 TEST(the_racy_flag_is_reported_and_its_fix_is_not, RUN_ONCE) {
     EACH(build, "racy_flag-gcc-shared", "racy_flag-clang-shared") {
         assert_reported(*build, "racy", "data race", "compute_and_set_flag");

@@ -499,6 +499,62 @@ SCENARIO(busy_and_blocked_goroutines) {
     go_wg_wait(&group);
 }
 
+static pthread_t target;
+static int signal_to_send;
+
+// The sanitizer handles a signal at once if it comes from the thread that takes it.
+static void *signal_target(void *unused) {
+    usleep(50000);
+    expect(pthread_kill(target, signal_to_send) == 0);
+    pause();
+    return unused;
+}
+
+static void signal_soon(int signo) {
+    pthread_t sender;
+    go_lock_thread();
+    target = pthread_self();
+    signal_to_send = signo;
+    expect(pthread_create(&sender, NULL, signal_target, NULL) == 0);
+}
+
+SCENARIO(subscribed_signal_while_idle) {
+    channel = go_chan_make(int, 1);
+    expect(go_signal_notify(channel, SIGUSR1) == 0);
+    signal_soon(SIGUSR1);
+    receive_one();
+    go_signal_stop(channel);
+}
+
+// Nothing in the loop is seen by the sanitizer, so it would have no chance to run a handler that it put off.
+__attribute__((no_sanitize("thread"))) static void spin_until_received(void) {
+    for (go_chan(int) signals = channel; go_len(signals) == 0;) {
+    }
+}
+
+SCENARIO(subscribed_signal_while_computing) {
+    channel = go_chan_make(int, 1);
+    expect(go_signal_notify(channel, SIGUSR1) == 0);
+    signal_soon(SIGUSR1);
+    spin_until_received();
+}
+
+static void end_process(int signo) {
+    (void)signo;
+    _exit(0);
+}
+
+SCENARIO(own_handler_while_idle) {
+    expect(signal(SIGUSR1, end_process) != SIG_ERR);
+    signal_soon(SIGUSR1);
+    go_select();
+}
+
+SCENARIO(quit_while_idle) {
+    signal_soon(SIGQUIT);
+    go_select();
+}
+
 SCENARIO(deadlock) {
     go(go_yield);
     go_recv(go_chan_make(int, 0), NULL);

@@ -1,0 +1,21 @@
+// Setting a signal's action in the kernel itself.
+#pragma once
+
+#include "os/errors.h"
+
+#include <signal.h>
+
+// ThreadSanitizer replaces sigaction. It puts off each handler until the interrupted goroutine next calls
+// libc, which one that parks may never do. glibc's other name for the function gets past it.
+#ifdef __GLIBC__
+int goro_libc_sigaction(int, const struct sigaction *, struct sigaction *) __asm__("__sigaction");
+#else
+#define goro_libc_sigaction sigaction
+#endif
+
+// As sigaction, giving 0 or a negative error. A handler set this way must call nothing that a sanitizer
+// intercepts.
+static inline int goro_signal_action(int signo, const struct sigaction *action, struct sigaction *earlier) {
+    GORO_KEEP_ERRNO;
+    return goro_libc_sigaction(signo, action, earlier) < 0 ? -errno : 0;
+}
