@@ -188,7 +188,8 @@ GORO_INLINE int goro_poller_descriptor(struct goro_poller *poller) {
     return load_acquire(&poller->descriptor_plus_one) - 1;
 }
 
-// Whether anyone waits for one of its descriptors. While someone does, no deadlock is reported.
+// Whether anyone waits for one of its descriptors. While someone does, no deadlock is reported, and the
+// runtime cannot shut down.
 GORO_INLINE bool goro_poller_has_waiters(struct goro_poller *poller) {
     return load_relaxed(&poller->waiters) > 0;
 }

@@ -159,8 +159,6 @@ int goro_poll_record_listen(struct goro_machine *m, struct goro_poll_record *rec
     int error = goro_poll_record_prepare(m, record, number, listener->events, edges, &listener->poller);
     if (!error)
         goro_list_append(&record->listeners, &listener->link);
-    if (!error && listener->standing)
-        atomic_fetch_add(&listener->poller->waiters, GORO_STANDING_WAITER - 1);
     goro_unlock(m, &record->lock);
     return error;
 }
@@ -170,7 +168,7 @@ void goro_poll_record_unlisten(struct goro_machine *m, struct goro_poll_record *
     goro_lock_outer(m, &record->lock);
     goro_list_remove(&record->listeners, &listener->link);
     goro_unlock(m, &record->lock);
-    atomic_fetch_sub(&listener->poller->waiters, listener->standing ? GORO_STANDING_WAITER : 1);
+    goro_poller_remove_waiter(listener->poller);
 }
 
 void goro_poll_records_detach(struct goro_poller *poller) {

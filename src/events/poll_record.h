@@ -25,11 +25,10 @@ struct goro_poll_record {
     uint8_t remote_waits;     // Rises while its waits begin on other Ps than the poller's.
 };
 
-// A callback for edges, in place of a parked waiter. Selects and signals use one.
+// A callback for edges, in place of a parked waiter. Selects use one.
 struct goro_listener {
     struct goro_link link;
     unsigned events;
-    bool standing; // It stays while no call waits; see GORO_STANDING_WAITER.
     void (*notify)(struct goro_machine *m, struct goro_listener *listener); // Under the poll record's lock.
     struct goro_poller *poller;
 };

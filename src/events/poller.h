@@ -6,15 +6,6 @@
 
 #include "core/processor.h"
 
-// A standing listener, such as that for signals, rules out a deadlock as any waiter does, but must not hold
-// up go_shutdown. So it adds this much to `waiters`, where the low bits count the calls that wait.
-#define GORO_STANDING_WAITER (1L << 40)
-
-// Whether a call waits for one of its descriptors. While one does, the runtime cannot shut down.
-GORO_INLINE bool goro_poller_has_calls(struct goro_poller *poller) {
-    return atomic_load(&poller->waiters) % GORO_STANDING_WAITER != 0;
-}
-
 GORO_INLINE void goro_poller_add_waiter(struct goro_poller *poller) {
     atomic_fetch_add_explicit(&poller->waiters, 1, memory_order_relaxed);
 }

@@ -146,7 +146,7 @@ void goro_start_runtime(void) {
 // A plain thread that waits for a descriptor needs the poller as much as a goroutine would.
 static bool is_in_use(void) {
     GORO_EACH_PROCESSOR(p) {
-        if (goro_poller_has_calls(&p->poller))
+        if (goro_poller_has_waiters(&p->poller))
             return true;
     }
     return go_count() > 0;

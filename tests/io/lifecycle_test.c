@@ -43,7 +43,7 @@ TEST(a_thread_that_waits_for_a_descriptor_gets_its_data_across_a_shutdown, PLAIN
     struct pair pair = tcp_pair();
     pthread_t thread;
     assert_ok(pthread_create(&thread, NULL, read_two_bytes, pair.near));
-    assert_eventually(goro_poller_has_calls(&goro_processors[0].poller));
+    assert_eventually(goro_poller_has_waiters(&goro_processors[0].poller));
     assert_int_equal(go_shutdown(5 * GO_MS), -ETIMEDOUT);
     write_text(pair.far, "hi");
     assert_ok(pthread_join(thread, NULL));

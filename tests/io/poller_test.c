@@ -81,7 +81,7 @@ TEST(the_runtime_keeps_at_most_two_descriptors_for_each_p, PLAIN_THREAD) {
 }
 
 static void *write_once_awaited(void *number) {
-    await_quietly(goro_poller_has_calls(&goro_processors[0].poller) && others_are_asleep());
+    await_quietly(goro_poller_has_waiters(&goro_processors[0].poller) && others_are_asleep());
     assert_int_equal(write(*(int *)number, "x", 1), 1);
     return NULL;
 }
