@@ -133,8 +133,7 @@ int go_accept_ctx(go_fd **out, go_fd *listener, go_ctx *ctx) {
     if (error)
         return error;
     goro_socket_set_peer(*out, &peer);
-    if (exposed && goro_socket_option((int)number, SO_RCVLOWAT) > 1) // Inherited from the listener.
-        store_relaxed(&(*out)->exposed, true);
+    store_relaxed(&(*out)->exposed, exposed); // It inherits the listener's options.
     return 0;
 }
 

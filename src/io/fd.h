@@ -68,15 +68,14 @@ struct go_fd {
     struct goro_poll_record *record; // go_fd_close and a new deadline end its waits by counting an edge.
     int number;
     struct goro_fd_traits traits;
-    // The program has had the number. It may have set options, such as SO_RCVLOWAT, under which input brings
-    // no edge, so no read may skip its system call.
-    _Atomic(bool) exposed;
+    _Atomic(bool) exposed; // The program has had the number since a read last looked at the socket's options.
     _Atomic(uint32_t) uses; // With GORO_FD_CLOSED.
     _Atomic(uint32_t) holds;
     _Atomic(long) references;
 
     struct goro_side reading, writing;
     bool filled, counts_input;     // The reader's, on TCP: its last read filled the buffer; TCP_INQ is on.
+    bool has_low_water;            // Likewise: SO_RCVLOWAT is set, so a little input brings no edge.
     bool had_writer;               // The reader's, on a pipe.
     bool listens;                  // The acceptor's: the socket is known to be a listener.
     _Atomic(uint32_t) streak;      // System calls since one of them had to wait.

@@ -45,6 +45,10 @@ GORO_INLINE ssize_t receive_and_count(int number, void *buffer, size_t size, int
 // fills its buffer, as go_read_full's do, does not; once that has cost a failure, such reads ask the kernel.
 GORO_INLINE ssize_t receive_tcp(struct goro_operation *operation, void *buffer, size_t size) {
     go_fd *fd = operation->fd;
+    if (unlikely(load_relaxed(&fd->exposed))) {
+        store_relaxed(&fd->exposed, false);
+        fd->has_low_water = goro_socket_option(fd->number, SO_RCVLOWAT) > 1;
+    }
     int left = -1;
     ssize_t count = fd->filled && fd->counts_input
                         ? receive_and_count(fd->number, buffer, size, &left)
@@ -53,7 +57,8 @@ GORO_INLINE ssize_t receive_tcp(struct goro_operation *operation, void *buffer, 
         fd->filled = (size_t)count == size;
         // Later data brings an edge, so the next read may wait for one. After a hang-up, an error or urgent
         // data, more may be there to read with no edge to come.
-        operation->drained = (!fd->filled || left == 0) && !load_relaxed(&fd->record->irregular);
+        operation->drained =
+            (!fd->filled || left == 0) && !fd->has_low_water && !load_relaxed(&fd->record->irregular);
     } else if (count == -EAGAIN && fd->filled && !fd->counts_input && fd->traits.tuned) {
         goro_socket_set(fd->number, IPPROTO_TCP, TCP_INQ, 1);
         fd->counts_input = true;

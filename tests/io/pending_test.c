@@ -1,5 +1,5 @@
 // Input that the kernel holds is returned, whatever the runtime has guessed and however busy it is. These
-// tests avoid go_fd_raw on the reading end, which would stop it from guessing.
+// tests avoid go_fd_raw on the reading end, after which the next read does not guess.
 #include "support.h"
 
 #include <linux/sockios.h>
@@ -131,9 +131,9 @@ TEST(input_below_the_low_water_mark_is_read_after_a_short_read) {
         if (inherited)
             raise_low_water_mark(server.listener);
         struct pair pair = connect_to(&server, "tcp");
-        if (!inherited)
-            raise_low_water_mark(pair.far);
-        for (int round = 0; round < 2; round++) {
+        for (int round = 0; round < 3; round++) {
+            if (!inherited && round == 1)
+                raise_low_water_mark(pair.far);
             write_text(pair.near, "few");
             assert_eventually(is_acknowledged(pair.near));
             expect_text(pair.far, "few");
