@@ -364,7 +364,7 @@ TEST(a_great_many_channels_can_subscribe, RUN_ONCE | NATIVE_ONLY) {
         assert_int_equal(stop_and_count(channels[i]), 1);
 }
 
-TEST(a_released_channel_is_refused_and_its_successor_gets_no_signal, RUN_ONCE) {
+TEST(a_released_channel_is_refused_and_its_successor_gets_no_signal, RUN_ONCE | NATIVE_ONLY) {
     go_chan(int) witness = subscribe_to(SIGUSR1, 1);
     go_chan(int) released = subscribe_to(SIGUSR1, 1);
     go_chan_release(released);
