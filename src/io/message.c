@@ -27,7 +27,7 @@ static bool holds_message(int number) {
     bool stamps = goro_socket_option(number, SO_TIMESTAMP) || goro_socket_option(number, SO_TIMESTAMPNS);
     if (!stamps)
         goro_socket_set(number, SOL_SOCKET, SO_TIMESTAMP, 1);
-    struct msghdr message = {0};
+    struct msghdr message = {.msg_iov = &(struct iovec){&(char){0}, 1}, .msg_iovlen = 1};
     ssize_t size = goro_system(recvmsg(number, &message, MSG_DONTWAIT | MSG_PEEK));
     if (!stamps)
         goro_socket_set(number, SOL_SOCKET, SO_TIMESTAMP, 0);
