@@ -240,6 +240,57 @@ TEST(an_argument_may_block_and_capture_other_calls) {
     assert_sees("7 8", wide, capture_and_block(7), capture_and_block(8));
 }
 
+TEST(channel_macros_evaluate_each_argument_once, RUN_ONCE) {
+    go_chan(int) ch = go_chan_make(int, 8);
+    int uses = 0, value = 0;
+    bool ok;
+#define USE(x) (__atomic_add_fetch(&uses, 1, __ATOMIC_RELAXED), x)
+    go_send(USE(ch), USE(1));
+    go_try_send(USE(ch), USE(2));
+    go_send_ctx(USE(ch), USE(NULL), USE(3));
+    go_select(go_on_send(USE(ch), USE(4)), go_on_done(USE(NULL)), go_on_timeout(USE(GO_HOUR)));
+    go_select(go_on_send_ptr(USE(ch), USE(&value)), go_on_deadline(USE(INT64_MAX)));
+    assert_int_equal(uses, 14);
+    go_recv(USE(ch), USE(&value));
+    go_try_recv(USE(ch), USE(&value));
+    go_recv_ctx(USE(ch), USE(NULL), USE(&value));
+    go_select(go_on_recv(USE(ch), USE(&value), USE(&ok)));
+    go_close(USE(ch));
+    go_range (each, USE(ch))
+        value += each;
+    go_chan_release(go_chan_retain(USE(ch)));
+    go_recover(USE(NULL), USE(go_chan_release), USE(ch));
+    assert_int_equal(uses, 30);
+    assert_int_equal(value, 4);
+}
+
+#define TEN(x) x, x, x, x, x, x, x, x, x, x
+
+TEST(a_select_counts_every_case_that_is_written, RUN_ONCE) {
+    go_case never = {0};
+    assert_int_equal(go_select(go_on_default()), 0);
+    assert_int_equal(go_select(TEN(never), TEN(never), TEN(never), TEN(never), go_on_default()), 40);
+}
+
+TEST(a_literal_that_is_sent_lasts_as_long_as_its_block, RUN_ONCE) {
+    go_chan(int *) ch = go_chan_make(int *, 2);
+    go_defer(go_chan_release, ch);
+    go_send(ch, &(int){1});
+    go_select(go_on_send(ch, &(int){2}));
+    for (int expected = 1, *received; expected <= 2; expected++) {
+        go_recv(ch, &received);
+        assert_int_equal(*received, expected);
+    }
+}
+
+static void make_sending_case(size_t size) {
+    go_case_send(NULL, seen, size);
+}
+
+TEST(a_case_refuses_a_value_that_it_cannot_hold, RUN_ONCE) {
+    assert_panics("go_case_send: 17 bytes", make_sending_case, 17);
+}
+
 static void see_text(void *argument) {
     SEE("%s", (const char *)argument);
 }

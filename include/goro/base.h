@@ -34,11 +34,20 @@
 #define GORO_PASTE(a, b) GORO_PASTE_EXPANDED(a, b)
 #define GORO_PASTE_EXPANDED(a, b) a##b
 
+// gcc adds three lines to an error for each macro that it passed through, unless that is a system header's.
+// So a header with such macros says this after its includes, and the error points at the user's own line.
+#ifdef __clang__
+#define GORO_HIDE_EXPANSIONS
+#else
+#define GORO_HIDE_EXPANSIONS _Pragma("GCC system_header")
+#endif
+
 // From here to GORO_DIAGNOSTICS_END, a pointer of the wrong type is an error where C settles for a warning.
-// It is for a copy of the user's code that is only checked, and whose temporaries may nest.
-#define GORO_STRICT_BEGIN                                                                           \
-    _Pragma("GCC diagnostic push") GORO_PRAGMA(GCC diagnostic error "-Wincompatible-pointer-types") \
+// The temporaries that are declared there may nest.
+#define GORO_STRICT_BEGIN                                                                   \
+    GORO_DIAGNOSTICS_BEGIN GORO_PRAGMA(GCC diagnostic error "-Wincompatible-pointer-types") \
         GORO_PRAGMA(GCC diagnostic error "-Wint-conversion") GORO_IGNORE("-Wshadow")
+#define GORO_DIAGNOSTICS_BEGIN _Pragma("GCC diagnostic push")
 #define GORO_DIAGNOSTICS_END _Pragma("GCC diagnostic pop")
 #define GORO_IGNORE(warning) GORO_PRAGMA(GCC diagnostic ignored warning)
 #define GORO_PRAGMA(text) _Pragma(#text)

@@ -11,6 +11,8 @@
  *   against the prototype, converted and copied at once. An array is passed as its pointer.
  * - What a pointer points to is not copied, and must outlive the call. A compound literal among the
  *   arguments ends with the macro (in go_defer(), with the block), so pass its value and not its address.
+ * - A pointer of the wrong type is an error. That includes anything but a channel or a `void *` for
+ * go_close(), go_chan_release(), go_len() and go_cap(), when `f` is that name.
  * - As in any macro, an argument with a comma between braces needs parentheses: `go(f, ((point){1, 2}))`.
  */
 #ifndef GORO_CALL_H

@@ -5,14 +5,19 @@
  * record. Any other call is really made, but to a stub that poses as the function: the compiler converts and
  * places the arguments, and the stub saves the argument registers and the top of the stack.
  *
- * Each language defines GORO_CAPTURE(id, f, args...). It declares GORO_RECORD(id), a filled record that is
- * no larger than the call needs, and the type GORO_RESULT(id), which is f's result.
+ * Each language defines GORO_APPLY(use, (leading...), f, args...), which captures f(args...) and evaluates
+ * `use(leading..., call)`; GORO_APPLY_INT, for an f that must return int; and GORO_APPLY_LATER, for go_defer.
+ * They are forms of one GORO_CAPTURE. Between the form's _BEGIN and _END, that declares GORO_RECORD(id), a
+ * filled record that is no larger than the call needs, and the type GORO_RESULT(id), which is f's result.
  */
 #ifndef GORO_CAPTURE_H
 #define GORO_CAPTURE_H
 /** @cond INTERNAL */
 
 #include "base.h"
+#include "types.h"
+
+GORO_HIDE_EXPANSIONS
 
 // A record holds a header, the integer registers, then (with GORO_CALL_FULL) vector registers and stack.
 #define GORO_CALL_HEADER_BYTES 16
@@ -60,28 +65,19 @@ GORO_INLINE void goro_call_begin(uint64_t *record, goro_function function, uint3
 #define GORO_STRUCT_RESULT "goro: the function returns a struct; give it back through a pointer or a channel"
 #define GORO_NOT_INT "goro: a function in a group must return int, 0 for success"
 
-// An argument's value: the comma drops qualifiers and lets a bit-field through. If the preprocessor has cut
-// a compound literal at a comma, the first error is here, and compilers quote the line.
-#define GORO_WHOLE(x) ((void)0, x) // goro: a literal with a comma needs parentheses, as in ((point){1, 2})
-
 #ifdef __cplusplus
 #include "capture_cxx.h"
 #else
 #include "capture_c.h"
 #endif
 
-// Captures f(args...), checks its result type with `check`, and evaluates `use(leading..., call)`.
-#define GORO_APPLY(use, leading, ...) GORO_APPLY_AS(__COUNTER__, GORO_ANY_RESULT, use, leading, __VA_ARGS__)
-#define GORO_APPLY_INT(use, leading, ...) \
-    GORO_APPLY_AS(__COUNTER__, GORO_INT_RESULT, use, leading, __VA_ARGS__)
-#define GORO_APPLY_AS(id, check, use, leading, ...) \
-    __extension__({                                 \
-        GORO_CAPTURE(id, __VA_ARGS__);              \
-        check(GORO_RESULT(id));                     \
-        use(GORO_SPREAD leading, GORO_CALL(id));    \
-    })
+// The form for a function that must return int.
+#define GORO_USE_INT_BEGIN GORO_USE_BEGIN
+#define GORO_USE_INT_END(id, ...)     \
+    GORO_INT_RESULT(GORO_RESULT(id)); \
+    GORO_USE_END(id, __VA_ARGS__)
+
 #define GORO_SPREAD(...) __VA_ARGS__
-#define GORO_ANY_RESULT(type) (void)0
 
 /** @endcond */
 #endif

@@ -3,6 +3,10 @@
 #define GORO_CAPTURE_CXX_H
 /** @cond INTERNAL */
 
+#include "types.h"
+
+GORO_HIDE_EXPANSIONS
+
 extern "C++" {
 #include <type_traits>
 #include <utility>
@@ -67,12 +71,23 @@ template <class Result, class... Parameters> struct variadic_binder {
     }
 };
 
-template <class Result, class... Parameters>
-binder<Result, Parameters...> bind(Result (*function)(Parameters...)) {
-    return {reinterpret_cast<goro_function>(function)};
+// For a function that takes a channel as a void *.
+template <class Result> struct channel_binder : binder<Result, void *> {
+    using binder<Result, void *>::operator();
+    template <class T> auto operator()(T *pointer) const {
+        return binder<Result, void *>::operator()(handle(pointer));
+    }
+};
+
+template <bool TakesChannel, class Result, class... Parameters> auto bind(Result (*function)(Parameters...)) {
+    binder<Result, Parameters...> bound{reinterpret_cast<goro_function>(function)};
+    if constexpr (TakesChannel)
+        return channel_binder<Result>{bound};
+    else
+        return bound;
 }
 
-template <class Result, class... Parameters>
+template <bool, class Result, class... Parameters>
 variadic_binder<Result, Parameters...> bind(Result (*function)(Parameters..., ...)) {
     return {reinterpret_cast<goro_function>(function)};
 }
@@ -98,10 +113,26 @@ template <class Callable> auto function_pointer(Callable callable) {
 
 #define GORO_INT_RESULT(type) static_assert(std::is_same_v<type, int>, GORO_NOT_INT)
 
-#define GORO_CAPTURE(id, f, ...)                                                                         \
-    const auto GORO_NAME(id, filled) = goro_detail::bind(goro_detail::function_pointer(f))(__VA_ARGS__); \
-    using GORO_RESULT(id) [[maybe_unused]] = typename decltype(GORO_NAME(id, filled))::result;           \
-    const uint64_t *GORO_RECORD(id) = GORO_NAME(id, filled).words
+#define GORO_APPLY(use, leading, ...) GORO_CAPTURE(__COUNTER__, GORO_USE, use, leading, __VA_ARGS__)
+#define GORO_APPLY_INT(use, leading, ...) GORO_CAPTURE(__COUNTER__, GORO_USE_INT, use, leading, __VA_ARGS__)
+#define GORO_APPLY_LATER(use, ...) GORO_CAPTURE(__COUNTER__, GORO_DEFER, use, (), __VA_ARGS__)
+
+// clang-format off
+#define GORO_IF_WHOLE(...)
+#define GORO_END_IF_WHOLE
+#define GORO_USE_BEGIN(id, f) __extension__({
+#define GORO_USE_END(id, use, leading) use(GORO_SPREAD leading, GORO_CALL(id)); })
+
+// The pointer has no initialiser, which a jump past go_defer would add to its error.
+#define GORO_CAPTURE(id, form, use, leading, f, ...)                                              \
+    form##_BEGIN(id, f)                                                                           \
+    const auto GORO_NAME(id, filled) =                                                            \
+        goro_detail::bind<GORO_TAKES_CHANNEL(#f)>(goro_detail::function_pointer(f))(__VA_ARGS__); \
+    using GORO_RESULT(id) [[maybe_unused]] = typename decltype(GORO_NAME(id, filled))::result;    \
+    const uint64_t *GORO_RECORD(id);                                                              \
+    GORO_RECORD(id) = GORO_NAME(id, filled).words;                                                \
+    form##_END(id, use, leading)
+// clang-format on
 
 /** @endcond */
 #endif

@@ -8,6 +8,7 @@
 #include "base.h"
 #include "call.h"
 
+GORO_HIDE_EXPANSIONS
 GORO_BEGIN_DECLS
 
 /** How to start a goroutine. A field that is zero takes its default. */
@@ -45,7 +46,7 @@ GO_API int go_main(int (*function)(int, char **), int argc, char **argv);
  * both fields needs parentheses for its comma: `go_with((&(go_options){.name = n, .stack_size = s}), f)`.
  */
 #define go_with(options, ...) \
-    ((void)(__typeof__(GORO_WHOLE(options)) *)0, GORO_APPLY(GORO_START, (options), __VA_ARGS__))
+    GORO_IF_WHOLE(options, __VA_ARGS__) GORO_APPLY(GORO_START, (options), __VA_ARGS__) GORO_END_IF_WHOLE
 
 /** @cond INTERNAL */
 #define GORO_START(...) GORO_START_SPREAD(__VA_ARGS__)

@@ -11,6 +11,7 @@
 #include "base.h"
 #include "call.h"
 
+GORO_HIDE_EXPANSIONS
 GORO_BEGIN_DECLS
 
 /** What go_recover() caught. */
@@ -32,7 +33,7 @@ typedef struct go_deferred {
  * The arguments follow the rules in call.h, and are copied now. The macro is a declaration: it cannot be the
  * whole body of an `if` or a loop, and a `goto` or `case` that jumps past it does not compile.
  */
-#define go_defer(...) GORO_DEFER(__COUNTER__, __VA_ARGS__)
+#define go_defer(...) GORO_APPLY_LATER(go_defer_push, __VA_ARGS__)
 
 /**
  * With go_defer_pop(), the functions behind go_defer(). `*deferred` and `*call` are borrowed until the call
@@ -80,18 +81,27 @@ GORO_INLINE ptrdiff_t go_check_index(ptrdiff_t index, ptrdiff_t length) {
 GORO_END_DECLS
 
 /** @cond INTERNAL */
-#define GORO_DEFER(id, ...)                                                         \
-    GORO_CAPTURE(id, __VA_ARGS__);                                                  \
-    GORO_FORBID_JUMP(id)                                                            \
-    go_deferred GORO_NAME(id, deferred) __attribute__((__cleanup__(go_defer_pop))); \
-    go_defer_push(&GORO_NAME(id, deferred), GORO_CALL(id))
+// As the whole body of an `if` or a loop, only the first part is inside it. The name that it declares is then
+// unknown to the second, and the error quotes that name.
+#ifdef __cplusplus
+#define GORO_DECLARE_CONSTANT(name) enum { name }
+#else
+#define GORO_DECLARE_CONSTANT(name) (void)sizeof(enum {name})
+#endif
+#define GORO_DEFER_BEGIN(id, ...)                                    \
+    GORO_DECLARE_CONSTANT(goro_go_defer_needs_braces_round_it_##id); \
+    (void)goro_go_defer_needs_braces_round_it_##id;
+#define GORO_DEFER_END(id, push, leading)                                      \
+    GORO_FORBID_JUMP(id)                                                       \
+    go_deferred goro_deferred_##id __attribute__((__cleanup__(go_defer_pop))); \
+    push(&goro_deferred_##id, GORO_CALL(id))
 
 // gcc lets a jump skip a variable that has a cleanup, but not a variably modified type.
 #if defined(__clang__) || defined(__cplusplus)
 #define GORO_FORBID_JUMP(id)
 #else
 #define GORO_FORBID_JUMP(id)                                                                        \
-    _Pragma("GCC diagnostic push") GORO_IGNORE("-Wvla") GORO_IGNORE(                                \
+    GORO_DIAGNOSTICS_BEGIN GORO_IGNORE("-Wvla") GORO_IGNORE(                                        \
         "-Wunused-local-typedefs") typedef char GORO_NAME(id, cannot_jump_past_go_defer)[(int){1}]; \
     GORO_DIAGNOSTICS_END
 #endif

@@ -18,6 +18,7 @@
 #include "call.h"
 #include "inline.h"
 
+GORO_HIDE_EXPANSIONS
 GORO_BEGIN_DECLS
 
 /** A count of unfinished tasks. It must outlive every go_wg_done(), and can be used again. */

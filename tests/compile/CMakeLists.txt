@@ -9,17 +9,41 @@ target_compile_options(call_optimised_test PRIVATE -O3 -fstack-protector-all)
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/include/*.h)
 add_custom_target(diagnostics ALL)
 
-# add_compile_test(NAME SOURCE EXPECTED COMPILER [FLAG...]): the build records what the compiler says of the
-# source, and its exit status. The test matches that against a regular expression.
-function(add_compile_test name source expected compiler)
+# record_compiler(NAME SOURCE COMPILER [FLAG...]): the build records what the compiler says of the source, and
+# its exit status. Sets `record` to the file's name.
+function(record_compiler name source compiler)
     string(REPLACE / _ record ${name}.txt)
     add_custom_command(OUTPUT ${record} DEPENDS record ${source} ${headers} ${compiler} VERBATIM
         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/record ${record} ${compiler} ${ARGN} -fsyntax-only
             -I${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR}/${source})
     target_sources(diagnostics PRIVATE ${record})
-    add_test(NAME compile.${name} COMMAND cat ${record})
-    set_tests_properties(compile.${name} PROPERTIES PASS_REGULAR_EXPRESSION "${expected}")
+    set(record ${record} PARENT_SCOPE)
 endfunction()
+
+# add_accepting_test(NAME SOURCE COMPILER [FLAG...])
+function(add_accepting_test name)
+    record_compiler(${name} ${ARGN})
+    add_test(NAME compile.${name} COMMAND cat ${record})
+    set_tests_properties(compile.${name} PROPERTIES PASS_REGULAR_EXPRESSION "exit status 0")
+endfunction()
+
+set(pedantic_C -Wpedantic)
+
+# How many lines a mistake may print. clang shows every macro that an error passed through.
+set(lines_gcc 25)
+set(lines_g++ 25)
+set(lines_clang 40)
+set(lines_clang-19 40)
+set(lines_clang++ 40)
+# clang corrects the name in each of three places: its type, its value, and the call that checks a format.
+set(lines_misspelt_function_clang 50)
+set(lines_misspelt_function_clang-19 50)
+# One error, with a long note for each of the two variables that the jump skips.
+set(lines_goto_past_defer_clang++ 45)
+set(lines_case_past_defer_clang++ 45)
+# gcc reports syntax errors until the literal ends, and in go_defer there is no block for it to skip.
+set(lines_options_with_bare_comma_gcc 30)
+set(lines_deferred_argument_with_bare_comma_gcc 50)
 
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS rejected.c)
 file(STRINGS rejected.c mistakes REGEX "^#ifdef ")
@@ -35,26 +59,27 @@ function(goro_check_headers program language)
     set(compile ${GORO_COMPILER_${program}} -x${kind})
 
     foreach(standard ${ARGN})
-        add_compile_test(accepts_every_macro/${program}/${standard} accepted.c "exit status 0"
-            ${compile} -std=${standard} -Wall -Wextra -Wshadow -Werror)
+        add_accepting_test(accepts_every_macro/${program}/${standard} accepted.c
+            ${compile} -std=${standard} -O2 -Wall -Wextra -Wshadow -Werror ${pedantic_${language}})
     endforeach()
 
     list(APPEND compile -std=${ARGV2})
-    add_compile_test(accepts_no_mistake/${program} rejected.c "exit status 0" ${compile})
-    foreach(mistake ${mistakes})
-        if(NOT mistake MATCHES "^#ifdef ([a-z_]+) +// ([C+ ]+): (.+)$")
-            message(FATAL_ERROR "rejected.c: expected `#ifdef name // LANGUAGES: regex`, not `${mistake}`")
+    add_accepting_test(accepts_no_mistake/${program} rejected.c ${compile})
+    foreach(line ${mistakes})
+        if(NOT line MATCHES "^#ifdef ([a-z_]+) +// ([C+ ]+): (.+)$")
+            message(FATAL_ERROR "rejected.c: expected `#ifdef name // LANGUAGES: regex`, not `${line}`")
         endif()
-        set(test rejects_${CMAKE_MATCH_1}/${program})
+        set(mistake ${CMAKE_MATCH_1})
+        set(cause ${CMAKE_MATCH_3})
         string(REPLACE " " ";" languages ${CMAKE_MATCH_2})
-        if(language IN_LIST languages)
-            set(message ${CMAKE_MATCH_3})
-            add_compile_test(${test} rejected.c "error: [^\n]*(${message})" ${compile} -D${CMAKE_MATCH_1})
-            if(NOT message MATCHES "^expected") # a syntax error, which nothing can keep short
-                set_tests_properties(compile.${test} PROPERTIES
-                    FAIL_REGULAR_EXPRESSION "error: .*error: .*error: .*error: ")
-            endif()
+        if(NOT language IN_LIST languages)
+            continue()
         endif()
+        set(limit ${lines_${mistake}_${program}} ${lines_${program}})
+        list(GET limit 0 limit)
+        record_compiler(rejects_${mistake}/${program} rejected.c ${compile} -D${mistake})
+        add_test(NAME compile.rejects_${mistake}/${program}
+            COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/judge ${record} ${cause} ${limit})
     endforeach()
 endfunction()
 

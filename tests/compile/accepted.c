@@ -45,6 +45,7 @@ void calls(go_chan(int) ch, struct flags flags, const int qualified, void (*poin
     go(number, flags.small);
     go(number, flags.wide);
     go(number, errno);
+    go(number, task(1) + 1);
     go(text, buffer);
     go(text, 0);
     go(text, NULL);
@@ -77,7 +78,13 @@ void channels(go_ctx *ctx, int i) {
     go_chan(void (*)(void)) functions = go_chan_make(void (*)(void), 1);
     go_defer(go_chan_release, numbers);
     go_defer(go_close, numbers);
+    go_defer(go_chan_release, (void *)numbers);
+    go_defer(go_chan_release, NULL);
+    go_defer(&go_close, functions);
+    go(go_len, nested);
+    go_key_new(go_chan_release);
     go_chan_release(NULL);
+    go_chan_release(go_chan_retain(go_chan_make(int, go_len(numbers))));
     go_chan_release((void *)go_chan_retain(numbers));
 
     point p = {1, 2};
@@ -95,6 +102,10 @@ void channels(go_ctx *ctx, int i) {
     go_send(nested, numbers);
     go_send(functions, none);
     go_recv(numbers, &i);
+    go_recv(numbers, &i + go_try_recv(numbers, &i));
+    go_send_ctx(numbers, NULL, go_select(go_on_timeout(go_select(go_on_default()))));
+    go_select(go_on_done(NULL), go_on_deadline(0), go_on_deadline(1), go_on_deadline(INT64_MAX),
+              go_on_deadline(i));
     go_recv(pointers, &pointer);
     go_recv(pointers, NULL);
     go_recv(nested, &numbers);
@@ -145,6 +156,7 @@ void only_in_c(go_chan(point) points, go_chan(int) numbers, int n, void *untyped
     go_send(points, (point){.x = 1, .y = 2});
     go_recv(points, untyped);
     go_recv(numbers, array);
+    go_select((go_case){.kind = GO_CASE_DEFAULT, .object = NULL}, go_on_recv(numbers, &(int){0}));
     go_select(go_on_send(points, (point){1, 2}), go_on_send_ptr(points, &(point){1, 2}));
 }
 #endif
