@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.21)
-project(goro VERSION 0.1.0 DESCRIPTION "Go's concurrency for C" LANGUAGES C ASM)
+project(goro VERSION 0.2.0 DESCRIPTION "Go's concurrency for C" LANGUAGES C ASM)
 
 option(GORO_SHARED "Build the shared library as well as the static one" ON)
 option(GORO_PTHREAD_WRAPPERS "Keep a goroutine on its thread while it holds a pthread lock" ON)

@@ -1,5 +1,7 @@
 # goro::static and goro::goro, from one set of objects. goro::goro is the shared library if there is one.
 
+set(GORO_ABI 1) # the soname's number, which is also in the names that `git grep abi_1` finds
+
 file(GLOB sources CONFIGURE_DEPENDS src/*/*.c src/arch/${GORO_ARCH}/*.c src/arch/${GORO_ARCH}/*.S)
 if(NOT GORO_PTHREAD_WRAPPERS)
     list(FILTER sources EXCLUDE REGEX "/pthread_wrappers\\.c$")
@@ -37,8 +39,8 @@ goro_add_library(goro_static STATIC static)
 
 if(GORO_SHARED)
     goro_add_library(goro SHARED goro)
-    set_target_properties(goro PROPERTIES
-        VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} LINK_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/goro.map)
+    set_target_properties(goro PROPERTIES SOVERSION ${GORO_ABI}
+        VERSION ${GORO_ABI}.${PROJECT_VERSION_MINOR}.${PROJECT_VERSION_PATCH} LINK_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/goro.map)
     target_link_options(goro PRIVATE
         LINKER:--version-script=${CMAKE_CURRENT_LIST_DIR}/goro.map
         LINKER:-Bsymbolic-functions

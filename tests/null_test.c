@@ -85,6 +85,40 @@ TEST(a_null_wait_group_or_once_panics, RUN_ONCE) {
     assert_panics("go_once_do_ctx: the once is NULL", do_no_once_until);
 }
 
+static go_mutex *no_mutex;
+
+MISTAKE(lock_inline, go_mutex_lock(no_mutex))
+
+TEST(a_null_lock_or_semaphore_panics, RUN_ONCE) {
+    go_cond cond = {0};
+    assert_panics("go_mutex_lock: the mutex is NULL", lock_inline);
+    assert_panics("go_cond_wait: the mutex is NULL", go_cond_wait, &cond, NULL);
+    assert_panics("go_mutex_lock: the mutex is NULL", go_mutex_lock, NULL);
+    assert_panics("go_mutex_lock_ctx: the mutex is NULL", go_mutex_lock_ctx, NULL, NULL);
+    assert_panics("go_mutex_trylock: the mutex is NULL", go_mutex_trylock, NULL);
+    assert_panics("go_mutex_unlock: the mutex is NULL", go_mutex_unlock, NULL);
+    assert_panics("go_rwmutex_rlock: the mutex is NULL", go_rwmutex_rlock, NULL);
+    assert_panics("go_rwmutex_rlock_ctx: the mutex is NULL", go_rwmutex_rlock_ctx, NULL, NULL);
+    assert_panics("go_rwmutex_tryrlock: the mutex is NULL", go_rwmutex_tryrlock, NULL);
+    assert_panics("go_rwmutex_runlock: the mutex is NULL", go_rwmutex_runlock, NULL);
+    assert_panics("go_rwmutex_lock: the mutex is NULL", go_rwmutex_lock, NULL);
+    assert_panics("go_rwmutex_lock_ctx: the mutex is NULL", go_rwmutex_lock_ctx, NULL, NULL);
+    assert_panics("go_rwmutex_trylock: the mutex is NULL", go_rwmutex_trylock, NULL);
+    assert_panics("go_rwmutex_unlock: the mutex is NULL", go_rwmutex_unlock, NULL);
+    assert_panics("go_cond_wait: the condition variable is NULL", go_cond_wait, NULL, NULL);
+    assert_panics("go_cond_wait_ctx: the condition variable is NULL", go_cond_wait_ctx, NULL, NULL, NULL);
+    assert_panics("go_cond_signal: the condition variable is NULL", go_cond_signal, NULL);
+    assert_panics("go_cond_broadcast: the condition variable is NULL", go_cond_broadcast, NULL);
+    assert_panics("go_sema_acquire: the semaphore is NULL", go_sema_acquire, NULL, 1);
+    assert_panics("go_sema_acquire_ctx: the semaphore is NULL", go_sema_acquire_ctx, NULL, NULL, 1);
+    assert_panics("go_sema_try_acquire: the semaphore is NULL", go_sema_try_acquire, NULL, 1);
+    assert_panics("go_sema_release: the semaphore is NULL", go_sema_release, NULL, 1);
+}
+
+TEST(reading_statistics_into_null_panics, RUN_ONCE) {
+    assert_panics("go_stats_read: the go_stats is NULL", go_stats_read, NULL);
+}
+
 static const char *no_format;
 
 MISTAKE(panic_with_nothing, go_panic(no_format, 0))

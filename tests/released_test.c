@@ -1,8 +1,11 @@
 // A call on a released object panics, and leaves alone the new object that has its memory.
+#include "core/scheduler.h"
 #include "memory/handle.h"
 #include "support/system.h"
 
+#include <signal.h>
 #include <stdio.h>
+#include <unistd.h>
 
 // AddressSanitizer ends the process with a report instead, which tests/observe checks.
 #ifdef __SANITIZE_ADDRESS__
@@ -19,6 +22,10 @@ static go_chan(char) done;
 static go_ctx *ctx;
 static go_timer *timer;
 static go_group *group;
+static go_fd *fd, *made_fd;
+static go_reader *reader;
+static go_case kept_case;
+static char bytes[GO_ADDR_MAX], *line;
 
 static go_mutex mutex;
 static go_rwmutex rwmutex;
@@ -73,7 +80,52 @@ struct use {
     USE(bound_read_lock, go_rwmutex_rlock_ctx, (&rwmutex, ctx))                               \
     USE(bound_condition, go_cond_wait_ctx, (&(go_cond){0}, ctx, &mutex))                      \
     USE(bound_once, go_once_do_ctx, (&(go_once){0}, ctx, succeed))                            \
-    USE(bound_acquire, go_sema_acquire_ctx, (&(go_sema){0}, ctx, 1))
+    USE(bound_acquire, go_sema_acquire_ctx, (&(go_sema){0}, ctx, 1))                          \
+    USE(bound_accept, go_accept_ctx, (&made_fd, NULL, ctx))                                   \
+    USE(bound_dial, go_dial, (&made_fd, ctx, "tcp", "127.0.0.1:1"))                           \
+    USE(bound_resolve, go_resolve, (&(go_addr){0}, ctx, "tcp", "127.0.0.1:1"))                \
+    USE(bound_read, go_read_ctx, (NULL, ctx, bytes, 1))                                       \
+    USE(bound_write, go_write_ctx, (NULL, ctx, bytes, 1))                                     \
+    USE(bound_poll, go_poll, (ctx, 0, POLLIN))
+
+#define DESCRIPTOR_USES(USE)                                                                  \
+    USE(accept_one, go_accept, (&made_fd, fd))                                                \
+    USE(accept_with_context, go_accept_ctx, (&made_fd, fd, NULL))                             \
+    USE(take_number, go_fd_raw, (fd))                                                         \
+    USE(take_local_address, go_local_addr, (fd, bytes, sizeof bytes))                         \
+    USE(take_remote_address, go_remote_addr, (fd, bytes, sizeof bytes))                       \
+    USE(close_descriptor, go_fd_close, (fd))                                                  \
+    USE(retain_descriptor, go_fd_retain, (fd))                                                \
+    USE(release_descriptor, go_fd_release, (fd))                                              \
+    USE(read_some, go_read, (fd, bytes, 1))                                                   \
+    USE(read_with_context, go_read_ctx, (fd, NULL, bytes, 0))                                 \
+    USE(read_full, go_read_full, (fd, bytes, 1))                                              \
+    USE(read_full_with_context, go_read_full_ctx, (fd, NULL, bytes, 1))                       \
+    USE(read_from, go_read_from, (fd, bytes, 1, NULL))                                        \
+    USE(write_some, go_write, (fd, bytes, 1))                                                 \
+    USE(write_with_context, go_write_ctx, (fd, NULL, bytes, 1))                               \
+    USE(write_to, go_write_to, (fd, bytes, 1, NULL))                                          \
+    USE(close_writing, go_close_write, (fd))                                                  \
+    USE(close_reading, go_close_read, (fd))                                                   \
+    USE(copy_to, go_copy, (fd, NULL, NULL))                                                   \
+    USE(copy_from, go_copy, (NULL, fd, NULL))                                                 \
+    USE(set_deadline, go_set_deadline, (fd, 1))                                               \
+    USE(set_read_deadline, go_set_read_deadline, (fd, 1))                                     \
+    USE(set_write_deadline, go_set_write_deadline, (fd, 1))                                   \
+    USE(make_reader, go_reader_new, (fd, 0))                                                  \
+    USE(on_readable, go_on_readable, (fd))                                                    \
+    USE(on_writable, go_on_writable, (fd))                                                    \
+    USE(select_kept_case, go_select, (kept_case))
+
+#define READER_USES(USE)                                                                      \
+    USE(free_reader, go_reader_free, (reader))                                                \
+    USE(take_line, go_reader_line, (reader, &line, NULL))                                     \
+    USE(take_line_with_context, go_reader_line_ctx, (reader, NULL, &line, NULL))              \
+    USE(take_some, go_reader_read, (reader, bytes, 1))                                        \
+    USE(take_some_with_context, go_reader_read_ctx, (reader, NULL, bytes, 1))                 \
+    USE(take_all, go_reader_read_full, (reader, bytes, 1))                                    \
+    USE(take_all_with_context, go_reader_read_full_ctx, (reader, NULL, bytes, 1))             \
+    USE(count_buffered, go_reader_buffered, (reader))
 
 #define TIMER_USES(USE)                                                                       \
     USE(take_channel, go_timer_chan, (timer))                                                 \
@@ -90,7 +142,7 @@ struct use {
     USE(await_with_context, go_group_wait_ctx, (group, NULL))                                 \
     USE(await_group, go_group_wait, (group))
 
-#define LENT_USES(USE)                                                                        \
+#define BORROWED_USES(USE)                                                                        \
     USE(release_done, go_chan_release, (done))                                                \
     USE(close_done, go_close, (done))                                                         \
     USE(send_on_done, go_send, (done, 1))                                                     \
@@ -106,9 +158,11 @@ struct use {
 
 CHANNEL_USES(DEFINE)
 CONTEXT_USES(DEFINE)
+DESCRIPTOR_USES(DEFINE)
+READER_USES(DEFINE)
 TIMER_USES(DEFINE)
 GROUP_USES(DEFINE)
-LENT_USES(DEFINE)
+BORROWED_USES(DEFINE)
 
 static void assert_each_panics(const struct use *uses, const char *cause) {
     for (; uses->call; uses++) {
@@ -134,7 +188,8 @@ static void check_channels(void) {
 
         go_chan(long double) new_pairs = go_chan_make(long double, capacities[i]);
         go_chan(long) new_words = go_chan_make(long, capacities[i]);
-        long held = go_try_send(new_words, 7) & go_try_send(new_pairs, 7);
+        long held = go_try_send(new_words, 7);
+        go_try_send(new_pairs, 7);
         assert_all_panic(CHANNEL_USES, "go_chan_retain");
         assert_int_equal(go_len(new_words), held);
         assert_int_equal(go_len(new_pairs), held);
@@ -195,7 +250,7 @@ TEST(a_handle_does_not_come_back_in_four_million_uses_of_its_memory, RUN_ONCE | 
     assert_true(reuses > 0);
 }
 
-// A shutdown gives the pool's pages back, as a quiet spell does, and the stamps go with them.
+// A shutdown gives the pool's pages back, as a quiet spell does, and the seals go with them.
 TEST(a_handle_stays_released_when_its_memory_has_been_given_back, PLAIN_THREAD | RUN_ONCE | RECOVERS) {
     enum { COUNT = 40000, ROUNDS = 3 };
     static go_chan(long) made[ROUNDS][COUNT];
@@ -286,20 +341,87 @@ TEST(of_two_waits_for_one_group_the_second_panics) {
     go_chan_release(gate);
 }
 
+// The reading end of a new pipe. `*input` gets the other.
+static go_fd *open_pipe(int *input) {
+    int ends[2];
+    go_fd *output;
+    assert_int_equal(pipe(ends), 0);
+    assert_int_equal(go_fd_adopt(&output, ends[0]), 0);
+    *input = ends[1];
+    return output;
+}
+
+TEST(every_call_on_a_released_descriptor_or_reader_panics, RECOVERS) {
+    int first_input, next_input;
+    fd = open_pipe(&first_input);
+    kept_case = go_on_readable(fd);
+    reader = go_reader_new(fd, 0);
+    go_reader_free(reader);
+    go_fd_release(fd);
+    go_fd *next = open_pipe(&next_input);
+    go_reader *next_reader = go_reader_new(next, 0);
+    assert_int_equal(write(next_input, "private\n", 8), 8);
+
+    assert_all_panic(DESCRIPTOR_USES, "released descriptor");
+    assert_all_panic(READER_USES, "released reader");
+    assert_int_equal(go_reader_line(next_reader, &line, NULL), 1);
+    assert_string_equal(line, "private");
+    go_reader_free(next_reader);
+    go_fd_release(next);
+    close(first_input);
+    close(next_input);
+}
+
+static bool some_descriptor_is_awaited(void) {
+    GORO_EACH_PROCESSOR(p) {
+        if (goro_poller_has_waiters(&p->poller))
+            return true;
+    }
+    return false;
+}
+
+TEST(a_reader_keeps_its_descriptor_and_cannot_be_freed_under_a_call) {
+    int input;
+    fd = open_pipe(&input);
+    reader = go_reader_new(fd, 0);
+    go_fd_release(fd);
+    assert_panics("released descriptor", release_descriptor);
+    go_waitgroup waiter = {0};
+    go_wg_go(&waiter, take_line);
+    assert_eventually(some_descriptor_is_awaited());
+    assert_panics("go_reader_free: another call is waiting", free_reader);
+    assert_int_equal(go_fd_close(fd), 0);
+    go_wg_wait(&waiter);
+    go_reader_free(reader);
+    close(input);
+}
+
+TEST(a_select_outlasts_the_last_release_of_its_descriptor) {
+    int input;
+    fd = open_pipe(&input);
+    kept_case = go_on_readable(fd);
+    go_waitgroup waiter = {0};
+    go_wg_go(&waiter, select_kept_case);
+    assert_eventually(some_descriptor_is_awaited());
+    go_fd_release(fd);
+    go_wg_wait(&waiter);
+    close(input);
+}
+
 TEST(a_borrowed_object_is_not_the_programs_to_release_close_or_send_on) {
     group = go_group_new(NULL, 0);
     timer = go_timer_new(GO_HOUR);
     ctx = go_group_ctx(group);
     done = go_ctx_done(ctx);
     ticks = go_timer_chan(timer);
-    assert_all_panic(LENT_USES, "channel is borrowed");
+    assert_all_panic(BORROWED_USES, "channel is borrowed");
     assert_panics("context is borrowed from a group", release_context);
     assert_int_equal(go_ctx_err(ctx), 0);
     go_timer_free(timer);
     go_group_wait(group);
 }
 
-TEST(a_borrowed_object_that_is_retained_outlives_its_lender, RECOVERS) {
+TEST(a_borrowed_object_that_is_retained_outlives_its_provider, RECOVERS) {
     group = go_group_new(NULL, 0);
     ctx = go_ctx_retain(go_group_ctx(group));
     done = go_chan_retain(go_ctx_done(ctx));
@@ -322,6 +444,10 @@ TEST(a_handle_of_another_kind_or_null_is_named) {
     group = go_group_new(NULL, 0);
     assert_panics("go_close: it takes a channel, but was given a group", go_close, (void *)group);
     go_group_wait(group);
+    words = go_chan_make(long, 1);
+    assert_panics("it takes a descriptor, but was given a channel", go_fd_raw, (go_fd *)words);
+    assert_panics("must be a go_chan(int)", go_signal_notify, (go_chan(int))words, SIGUSR1);
+    go_chan_release(words);
     assert_panics("go_timer_stop: the timer is NULL", go_timer_stop, NULL);
     assert_panics("go_group_wait: the group is NULL", go_group_wait, NULL);
 }

@@ -11,9 +11,9 @@
 #include <stdint.h>
 
 #define GORO_VERSION_MAJOR 0 /**< The first part of the version. */
-#define GORO_VERSION_MINOR 1 /**< The second part of the version. */
+#define GORO_VERSION_MINOR 2 /**< The second part of the version. */
 #define GORO_VERSION_PATCH 0 /**< The third part of the version. */
-#define GORO_VERSION "0.1.0" /**< The version of these headers, as text. */
+#define GORO_VERSION "0.2.0" /**< The version of these headers, as text. */
 
 /** @cond INTERNAL */
 #if __has_attribute(noplt)
@@ -75,6 +75,17 @@ GO_API const char *go_version(void);
  * then an `_Atomic int`, so call this function where you would write `&errno`.
  */
 GO_API int *go_errno_location(void);
+
+/** @cond INTERNAL */
+// The number is the soname's. Only a library that agrees with what these headers compile in has this
+// function.
+GO_API void go_library_with_abi_1(void);
+
+// Makes the caller's program fail to link with any other library. It calls nothing.
+GORO_INLINE void goro_require_abi(void) {
+    __asm__ volatile("" : : "r"(go_library_with_abi_1));
+}
+/** @endcond */
 
 GORO_END_DECLS
 

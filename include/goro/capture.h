@@ -40,7 +40,7 @@ GORO_HIDE_EXPANSIONS
 #define GORO_NAME(id, part) goro_##part##_##id
 #define GORO_RECORD(id) GORO_NAME(id, record)
 #define GORO_RESULT(id) GORO_NAME(id, result)
-#define GORO_CALL(id) ((const go_call *)(const void *)GORO_RECORD(id))
+#define GORO_CALL(id) (goro_require_abi(), (const go_call *)(const void *)GORO_RECORD(id))
 
 GORO_BEGIN_DECLS
 

@@ -3,8 +3,9 @@
  * @brief Typed channels.
  *
  * A channel is counted: it is made with one reference and freed by the last go_chan_release(). A call that
- * is already blocked keeps its memory alive. NULL is the nil channel, on which a send or a receive blocks for
- * ever. A `_ctx` call whose context is already done returns its error, even if the channel is ready.
+ * begins after that panics; one that is already blocked keeps the memory alive. NULL is the nil channel, on
+ * which a send or a receive blocks for ever. A `_ctx` call whose context is already done returns its error,
+ * even if the channel is ready.
  *
  * The `go_channel_` functions are the untyped forms of the macros, for foreign-function callers.
  */
@@ -31,10 +32,12 @@ GORO_HIDE_EXPANSIONS
  */
 #define go_chan_make(T, capacity) go_chan_make_with(T, capacity, NULL)
 
-/** go_chan_make() with a `void drop(void *element)`, which the last release calls on the address of each
- * element left. */
+/**
+ * go_chan_make() with a `void drop(void *element)`, which the last release calls on the address of each
+ * element left.
+ */
 #define go_chan_make_with(T, capacity, drop) \
-    ((go_chan(T))go_channel_make(GORO_CHECKED_SIZE(T), GORO_CAPACITY(capacity), GORO_DROP(drop)))
+    ((go_chan(T))goro_make(GORO_CHECKED_SIZE(T), GORO_CAPACITY(capacity), GORO_DROP(drop)))
 
 /**
  * `go_send(ch, value)` sends `value`, converted as in an assignment. Blocks until there is room or a
@@ -147,6 +150,11 @@ GORO_END_DECLS
 
 /** @cond INTERNAL */
 enum { GORO_MAX_INLINE_ELEMENT = 64 };
+
+GORO_INLINE void *goro_make(size_t element_size, ptrdiff_t capacity, void (*drop)(void *element)) {
+    goro_require_abi();
+    return go_channel_make(element_size, capacity, drop);
+}
 
 GORO_INLINE void goro_send(void *channel, const void *element, size_t size) {
 #ifndef GORO_NO_INLINE

@@ -3,7 +3,8 @@
  * @brief Contexts: cancellation, deadlines and values, handed down a tree of work.
  *
  * A context is counted: each `go_ctx_with` call gives the caller one reference, and a child keeps its parent
- * alive. NULL means go_background() wherever a context is taken. No call here blocks.
+ * alive. NULL means go_background() wherever a context is taken. No call here blocks. A call on a context
+ * that has had its last release panics.
  */
 #ifndef GORO_CONTEXT_H
 #define GORO_CONTEXT_H

@@ -139,8 +139,9 @@ GO_API void go_local_set(go_key key, void *value);
 
 /**
  * Waits up to `limit` for all goroutines, and other threads' waits on descriptors, to end. Then frees every
- * thread, descriptor and mapping of the runtime. Objects can still be released afterwards, and the runtime
- * can start again. Panics if it is called from a goroutine.
+ * thread and descriptor of the runtime, and its memory. Only the addresses that released objects had stay
+ * mapped, so that a stale handle still panics. Objects can be released afterwards, and the runtime can start
+ * again. Panics if it is called from a goroutine.
  *
  * @return 0, or `-ETIMEDOUT` with the runtime still running.
  */

@@ -39,7 +39,7 @@ struct __attribute__((__may_alias__)) goro_rwmutex_view {
 
 struct __attribute__((__may_alias__)) goro_channel_view {
     uint64_t owner, skipped;
-    uintptr_t stamp;
+    uintptr_t seal;
     void *first_receiver, *first_sender;
     size_t count, head;
     uint32_t element_size;
@@ -49,25 +49,27 @@ struct __attribute__((__may_alias__)) goro_channel_view {
 };
 
 GORO_BEGIN_DECLS
-extern __attribute__((__visibility__("default"))) __thread void *go_this_machine;
+extern __attribute__((__visibility__("default"))) __thread void *go_machine_abi_1;
 GORO_END_DECLS
 
 // A compiler would keep the thread pointer across a change of thread, so the load is spelled out.
 GORO_INLINE struct goro_machine_view *goro_view_machine(void) {
     struct goro_machine_view *machine;
 #if defined(__x86_64__)
-    __asm__ volatile("{mov go_this_machine@gottpoff(%%rip), %0|mov %0, [rip + go_this_machine@gottpoff]}\n\t"
-                     "{mov %%fs:(%0), %0|mov %0, fs:[%0]}"
-                     : "=r"(machine)
-                     :
-                     : "memory");
+    __asm__ volatile(
+        "{mov go_machine_abi_1@gottpoff(%%rip), %0|mov %0, [rip + go_machine_abi_1@gottpoff]}\n\t"
+        "{mov %%fs:(%0), %0|mov %0, fs:[%0]}"
+        : "=r"(machine)
+        :
+        : "memory");
 #else
     void *offset;
-    __asm__ volatile("adrp %1, :gottprel:go_this_machine\n\tldr %1, [%1, :gottprel_lo12:go_this_machine]\n\t"
-                     "mrs %0, tpidr_el0\n\tldr %0, [%0, %1]"
-                     : "=r"(machine), "=r"(offset)
-                     :
-                     : "memory");
+    __asm__ volatile(
+        "adrp %1, :gottprel:go_machine_abi_1\n\tldr %1, [%1, :gottprel_lo12:go_machine_abi_1]\n\t"
+        "mrs %0, tpidr_el0\n\tldr %0, [%0, %1]"
+        : "=r"(machine), "=r"(offset)
+        :
+        : "memory");
 #endif
     return machine;
 }
@@ -163,15 +165,15 @@ GORO_INLINE char *goro_pop_slot(struct goro_channel_view *channel, size_t size, 
     return channel->buffer + head * size;
 }
 
-// Enters the runtime and takes the channel's lock, if this P owns it. NULL if not. The stamp equals the
-// handle only for a live channel that has a buffer and is not lent.
+// Enters the runtime and takes the channel's lock, if this P owns it. NULL if not. The seal equals the
+// handle only for a live channel that has a buffer and is not borrowed.
 GORO_INLINE struct goro_machine_view *goro_view_lock_channel(void *handle) {
     struct goro_channel_view *channel = (struct goro_channel_view *)goro_handle_object(handle);
-    if (!channel || GORO_LOAD(channel->stamp) != (uintptr_t)handle)
+    if (!channel || GORO_LOAD(channel->seal) != (uintptr_t)handle)
         return NULL;
     struct goro_machine_view *machine = goro_view_lock(&channel->owner);
     // The caller may have been preempted since it looked.
-    if (machine && __builtin_expect(GORO_LOAD(channel->stamp) != (uintptr_t)handle, 0)) {
+    if (machine && __builtin_expect(GORO_LOAD(channel->seal) != (uintptr_t)handle, 0)) {
         goro_view_unlock(machine);
         return NULL;
     }

@@ -7,8 +7,8 @@
  *
  * Results below 0 are errors, which go_strerror explains. Beside what the kernel reports, a call on a go_fd
  * can give -EBADF once it is closed, -ETIMEDOUT past its deadline, the error of its context, and -EINVAL for
- * NULL. A call that makes a go_fd stores it in `*out` with one reference, or stores NULL and returns an
- * error.
+ * NULL. After its last release, a call panics. A call that makes a go_fd stores it in `*out` with one
+ * reference, or stores NULL and returns an error.
  */
 #ifndef GORO_IO_H
 #define GORO_IO_H
@@ -223,7 +223,8 @@ GO_API int go_set_write_deadline(go_fd *fd, go_time deadline);
  */
 GO_API go_reader *go_reader_new(go_fd *fd, size_t limit);
 
-/** Frees the reader and what it has buffered. NULL is fine. */
+/** Frees the reader and what it has buffered; a later call on it panics. NULL is fine. Panics while another
+ * call waits on it. */
 GO_API void go_reader_free(go_reader *reader);
 
 /**

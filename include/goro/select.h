@@ -20,7 +20,8 @@ enum go_case_kind {
     GO_CASE_TIMEOUT,      /**< The passing of `as.time` from the start of the select. */
     GO_CASE_DEADLINE,     /**< The moment `as.time`. */
     GO_CASE_DEFAULT,      /**< No other case being ready. */
-    GO_CASE_SOURCE        /**< A receive from the channel that `as.source` gives for `object`. */
+    GO_CASE_SOURCE,       /**< A receive from the channel that `as.source` gives for `object`. */
+    GO_CASE_DESCRIPTOR    /**< A source whose `object` is a #go_fd. */
 };
 
 /**
@@ -74,6 +75,7 @@ GO_API int go_select_array(go_case *cases, size_t count);
 
 /** @cond INTERNAL */
 GORO_INLINE go_case goro_case(int kind, void *object, void *element, bool *ok) {
+    goro_require_abi();
     go_case made;
     made.kind = kind;
     made.object = object;

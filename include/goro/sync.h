@@ -203,7 +203,7 @@ GO_API go_group *go_group_new(go_ctx *parent, int limit);
 
 /**
  * Returns the group's context, a child of `parent` that is cancelled by the first error or the end of
- * go_group_wait(). It is borrowed from the group. Never blocks.
+ * go_group_wait(). It is borrowed from the group: release it only if you have retained it. Never blocks.
  */
 GO_API go_ctx *go_group_ctx(go_group *group);
 
@@ -237,7 +237,8 @@ GO_API int go_group_start_ctx(go_group *group, go_ctx *ctx, const go_call *call)
 GO_API bool go_group_try_start(go_group *group, const go_call *call);
 
 /**
- * Blocks until every function has returned, then frees the group.
+ * Blocks until every function has returned, then frees the group. A later call on it panics, and so does a
+ * second go_group_wait() meanwhile.
  *
  * @return The first result that was not 0, or 0.
  */
@@ -255,10 +256,10 @@ GORO_END_DECLS
 
 /** @cond INTERNAL */
 #ifndef GORO_NO_INLINE
-#define GORO_INLINE_STEP(type, name, step)                          \
-    GORO_INLINE void goro_inline_##name(type *mutex) {              \
-        if (__builtin_expect(!goro_step_privately(mutex, step), 0)) \
-            go_##name(mutex);                                       \
+#define GORO_INLINE_STEP(type, name, step)                                    \
+    GORO_INLINE void goro_inline_##name(type *mutex) {                        \
+        if (__builtin_expect(!mutex || !goro_step_privately(mutex, step), 0)) \
+            go_##name(mutex);                                                 \
     }
 GORO_INLINE_STEP(go_mutex, mutex_lock, GORO_LOCK)
 GORO_INLINE_STEP(go_mutex, mutex_unlock, GORO_UNLOCK)

@@ -19,7 +19,7 @@
 
 GORO_BEGIN_DECLS
 
-/** A timer or a ticker. Its owner ends it with go_timer_free() or go_timer_detach(). */
+/** A timer or a ticker. Its owner ends it with go_timer_free() or go_timer_detach(); a later call panics. */
 typedef struct go_timer go_timer;
 
 /** Returns the time on the monotonic clock. Never blocks. */
@@ -40,7 +40,7 @@ GO_API go_timer *go_timer_new(go_duration duration);
 
 /**
  * Makes a timer that sends on its channel every `period`, and drops the ticks that a slow reader misses.
- * Never blocks. Panics unless `period` is positive.
+ * While a tick lies unread it costs nothing. Never blocks. Panics unless `period` is positive.
  */
 GO_API go_timer *go_ticker_new(go_duration period);
 

@@ -35,9 +35,9 @@ void goro_wheel_insert(struct goro_wheel *wheel, struct goro_wheel_entry *entry)
     struct place place = place_of(wheel, entry->when);
     goro_list_append(make_room(wheel, place, entry->when), &entry->link);
     unsigned trail = place.slot % GORO_WHEEL_TRAILS;
-    const void **oldest = &wheel->trails[trail][wheel->trail_positions[trail]++ % GORO_WHEEL_TRAIL_LENGTH];
+    uintptr_t *oldest = &wheel->trails[trail][wheel->trail_positions[trail]++ % GORO_WHEEL_TRAIL_LENGTH];
     entry->behind = *oldest;
-    *oldest = entry;
+    *oldest = ~(uintptr_t)entry;
 }
 
 GORO_INLINE void remove_at(struct goro_wheel *wheel, struct place place, struct goro_link *link) {
@@ -64,7 +64,7 @@ static void cascade(struct goro_wheel *wheel, struct place place) {
     while (link) {
         struct goro_link *previous = link->previous;
         struct goro_wheel_entry *entry = container_of(link, struct goro_wheel_entry, link);
-        __builtin_prefetch(entry->behind, 1);
+        __builtin_prefetch((void *)~entry->behind, 1);
         if (from_front)
             from_front = from_front == link || from_front == previous ? NULL : from_front->next;
         goro_list_prepend(make_room(wheel, place_of(wheel, entry->when), entry->when), link);

@@ -17,7 +17,9 @@ enum { GORO_WHEEL_TRAILS = 8, GORO_WHEEL_TRAIL_LENGTH = 16 };
 struct goro_wheel_entry {
     struct goro_link link;
     int64_t when;
-    const void *behind; // Likely an earlier entry of its slot. It may be stale, so it is only prefetched.
+    // Likely an earlier entry of its slot. It may be stale, so it is only prefetched, and its bits are
+    // inverted so that it hides no leak from a checker.
+    uintptr_t behind;
 };
 
 // Ready when zeroed.
@@ -28,7 +30,7 @@ struct goro_wheel {
     // A trail lists the entries that were last inserted in a slot, from which a new entry takes its `behind`.
     // To save memory, slots whose numbers are equal modulo GORO_WHEEL_TRAILS use the same trail.
     uint8_t trail_positions[GORO_WHEEL_TRAILS];
-    const void *trails[GORO_WHEEL_TRAILS][GORO_WHEEL_TRAIL_LENGTH];
+    uintptr_t trails[GORO_WHEEL_TRAILS][GORO_WHEEL_TRAIL_LENGTH];
     struct goro_wheel_slot {
         struct goro_list entries;
         int64_t earliest; // A lower bound: removal does not raise it.

@@ -14,7 +14,7 @@
 #define MAX_BUFFER_SIZE ((size_t)1 << 48)
 
 GORO_MIRRORS(goro_channel, lock.owner, goro_channel_view, owner);
-GORO_MIRRORS(goro_channel, stamp, goro_channel_view, stamp);
+GORO_MIRRORS(goro_channel, seal, goro_channel_view, seal);
 GORO_MIRRORS(goro_channel, receivers, goro_channel_view, first_receiver);
 GORO_MIRRORS(goro_channel, senders, goro_channel_view, first_sender);
 GORO_MIRRORS(goro_channel, count, goro_channel_view, count);
@@ -48,10 +48,10 @@ GORO_INLINE struct goro_channel *create(struct goro_machine *m, size_t size, enu
 }
 
 void *goro_channel_embed(struct goro_machine *m, size_t size, enum goro_channel_use use, uint32_t kind) {
-    return create(m, size, use, kind ? kind | GORO_HANDLE_CHANNEL : 0, GORO_REFERENCE_OF_LENDER);
+    return create(m, size, use, kind ? kind | GORO_HANDLE_CHANNEL : 0, GORO_REFERENCE_OF_PROVIDER);
 }
 
-// A buffer that does not fit in the pool lies apart, since a stale handle must still lead to a stamp.
+// A buffer that does not fit in the pool lies apart, since a stale handle must still lead to a seal.
 static void *allocate_buffer(size_t size) {
     GORO_KEEP_ERRNO;
     goro_initialize();
@@ -147,11 +147,11 @@ void goro_channel_drop(struct goro_machine *m, struct goro_channel *channel) {
     destroy_if_unused(m, channel);
 }
 
-void goro_channel_end_loan(struct goro_channel *channel) {
-    // The references' hold passes to the lender, unless the program has some.
-    if (unlikely(load_acquire(&channel->references) != GORO_REFERENCE_OF_LENDER)) {
+void goro_channel_release_provided(struct goro_channel *channel) {
+    // The references' hold passes to the provider, unless the program has some.
+    if (unlikely(load_acquire(&channel->references) != GORO_REFERENCE_OF_PROVIDER)) {
         goro_channel_hold(channel);
-        if (!goro_reference_drop(&channel->references, GORO_REFERENCE_OF_LENDER))
+        if (!goro_reference_drop(&channel->references, GORO_REFERENCE_OF_PROVIDER))
             return;
         atomic_fetch_sub_explicit(&channel->holds, 1, memory_order_relaxed);
     }

@@ -20,7 +20,7 @@ enum goro_channel_use {
 
 struct goro_channel {
     struct goro_lock lock;
-    _Atomic(uintptr_t) stamp;
+    _Atomic(uintptr_t) seal;
     struct goro_list receivers, senders;
     // Written under the lock. A select reads `count` and `closed` without it to guess what is ready.
     _Atomic(size_t) count;
@@ -78,13 +78,13 @@ GORO_INLINE void goro_channel_emptied(struct goro_machine *m, struct goro_channe
 // The calls below are made inside the runtime, holding at most outer locks.
 
 // An object of `size` bytes that begins with a channel, as contexts and timers do; NULL when out of memory.
-// It has one hold and no buffer. With `kind` it has handles of that kind too, and lends its channel to the
+// It has one hold and no buffer. With `kind` it has handles of that kind too, and provides its channel to the
 // program; with 0 the program never sees it.
 void *goro_channel_embed(struct goro_machine *m, size_t size, enum goro_channel_use use, uint32_t kind);
 
-// The lender is gone, and so is the channel's handle unless the program has retained it. The lender's hold
-// remains, to be dropped.
-void goro_channel_end_loan(struct goro_channel *channel);
+// The provider is gone, and so is the channel's handle unless the program has retained it. The provider's
+// hold remains, to be dropped.
+void goro_channel_release_provided(struct goro_channel *channel);
 
 GORO_INLINE void goro_channel_hold(struct goro_channel *channel) {
     atomic_fetch_add_explicit(&channel->holds, 1, memory_order_relaxed);

@@ -160,7 +160,7 @@ static GORO_NOINLINE int receive_any(void *handle, void *out) {
     return receive_locked(m, channel, out, channel->element_size, false);
 }
 
-// Locks the channel if it is live, is not lent, and needs no atomic instruction.
+// Locks the channel if it is live, is not borrowed, and needs no atomic instruction.
 GORO_INLINE bool lock_if_private(struct goro_machine *m, void *handle) {
     struct goro_channel *channel = goro_handle_object(handle);
     return likely(m) && likely(channel) && likely(goro_handle_is_live(handle, GORO_HANDLE_SENDABLE)) &&

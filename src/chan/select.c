@@ -37,27 +37,30 @@ GORO_INLINE int attempt(struct goro_machine *m, go_case *one, bool with_hooks) {
     return outcome;
 }
 
-// Panics over a wrong case, if there is one. Called inside the runtime, which a panic leaves.
-static GORO_COLD void check_cases(struct goro_machine *m, const go_case *cases, size_t count) {
-    for (size_t i = 0; i < count; i++) {
-        if (goro_case_channel(&cases[i]))
-            goro_live_object(cases[i].object, goro_case_handle_kind(&cases[i]), "go_select");
-        if ((unsigned)cases[i].kind > GO_CASE_SOURCE) {
+// Panics over a wrong case, and otherwise says whether there is a source. A panic leaves the runtime.
+static GORO_NOINLINE bool check_cases(struct goro_machine *m, const go_case *cases, size_t count) {
+    bool has_source = false;
+    for (const go_case *one = cases; one < cases + count; one++) {
+        has_source |= goro_case_is_source(one);
+        if (goro_case_channel(one)) {
+            goro_live_object(one->object, goro_case_handle_kind(one), "go_select");
+        } else if (one->kind == GO_CASE_DESCRIPTOR && one->object) {
+            goro_live_object(one->object, GORO_HANDLE_DESCRIPTOR, "go_select");
+        } else if ((unsigned)one->kind > GO_CASE_DESCRIPTOR) {
             goro_leave(m);
-            go_panic("go_select: case %zu has the unknown kind %d; make it with a go_on_ call", i,
-                     cases[i].kind);
+            go_panic("go_select: case %td has the unknown kind %d; make it with a go_on_ call", one - cases,
+                     one->kind);
         }
     }
+    return has_source;
 }
 
 // `outcome` is as for goro_select_slowly. With one, the cases have been checked and have no source.
 GORO_INLINE int select_entered(struct goro_machine *m, go_case *cases, size_t count, int *outcome,
                                bool with_hooks) {
-    struct goro_case_survey survey = {0};
-    struct goro_choice choice = {goro_draw_ready(m, cases, count, &survey), GORO_WOULD_BLOCK};
-    if (unlikely(survey.has_mistake) && !outcome)
-        check_cases(m, cases, count);
-    if (unlikely(survey.has_source)) {
+    bool unusual = false;
+    struct goro_choice choice = {goro_draw_ready(m, cases, count, &unusual), GORO_WOULD_BLOCK};
+    if (unlikely(unusual) && !outcome && check_cases(m, cases, count)) {
         goro_leave(m);
         return goro_select_with_sources(cases, count);
     }

@@ -20,24 +20,22 @@ GORO_INLINE struct goro_channel *goro_case_channel(const go_case *one) {
     return (unsigned)one->kind <= GO_CASE_SEND_POINTER ? goro_handle_object(one->object) : NULL;
 }
 
+GORO_INLINE bool goro_case_is_source(const go_case *one) {
+    return one->kind == GO_CASE_SOURCE || one->kind == GO_CASE_DESCRIPTOR;
+}
+
 // The kind of handle that a case with a channel must have.
 GORO_INLINE enum goro_handle_kind goro_case_handle_kind(const go_case *one) {
     return one->kind == GO_CASE_RECV ? GORO_HANDLE_CHANNEL : GORO_HANDLE_SENDABLE;
 }
 
-// What the first look at a select's cases found, beside the ready ones.
-struct goro_case_survey {
-    bool has_source;
-    bool has_mistake; // A handle that is not live, or an unknown kind.
-};
-
 GORO_INLINE void *goro_case_element(go_case *one) {
     return one->kind == GO_CASE_SEND ? one->as.value : one->as.pointers.element;
 }
 
-// Draws evenly among the channel cases that look ready, and fills in `survey` unless that is NULL.
-GORO_INLINE int goro_draw_ready(struct goro_machine *m, const go_case *cases, size_t count,
-                                struct goro_case_survey *survey) {
+// Draws evenly among the channel cases that look ready, and sets `*unusual`, unless that is NULL, on meeting
+// a source, an unknown kind or a handle that is not live.
+GORO_INLINE int goro_draw_ready(struct goro_machine *m, const go_case *cases, size_t count, bool *unusual) {
     enum { CHUNK = 32 };
     int drawn = GORO_NO_CASE;
     uint32_t total = 0;
@@ -48,16 +46,15 @@ GORO_INLINE int goro_draw_ready(struct goro_machine *m, const go_case *cases, si
             const go_case *one = &cases[first + i];
             ready[found] = (uint8_t)i;
             if (likely(one->kind == GO_CASE_RECV && one->object)) {
-                if (survey && unlikely(!goro_handle_is_live(one->object, GORO_HANDLE_CHANNEL)))
-                    survey->has_mistake = true;
+                if (unusual && unlikely(!goro_handle_is_live(one->object, GORO_HANDLE_CHANNEL)))
+                    *unusual = true;
                 found += goro_channel_can_get(goro_handle_object(one->object));
             } else if (goro_case_channel(one)) {
-                if (survey && unlikely(!goro_handle_is_live(one->object, GORO_HANDLE_SENDABLE)))
-                    survey->has_mistake = true;
+                if (unusual && unlikely(!goro_handle_is_live(one->object, GORO_HANDLE_SENDABLE)))
+                    *unusual = true;
                 found += goro_channel_can_put(goro_case_channel(one));
-            } else if (survey) {
-                survey->has_source |= one->kind == GO_CASE_SOURCE;
-                survey->has_mistake |= (unsigned)one->kind > GO_CASE_SOURCE;
+            } else if (unusual) {
+                *unusual |= (unsigned)one->kind > GO_CASE_DEFAULT;
             }
         }
         total += found;

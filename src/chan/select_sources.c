@@ -21,7 +21,7 @@ static void hold_channels(const struct source_select *select) {
 }
 
 static bool is_source(const go_case *one) {
-    return one->kind == GO_CASE_SOURCE && one->object;
+    return goro_case_is_source(one) && one->object;
 }
 
 static void arm(struct source_select *select) {
@@ -63,7 +63,7 @@ static void finish(struct source_select *select) {
 static go_case copy_of(const go_case *one) {
     if (one->kind == GO_CASE_TIMEOUT)
         return go_on_deadline(goro_time_after(goro_now(), one->as.time));
-    return one->kind == GO_CASE_SOURCE ? go_case_recv(NULL, NULL, NULL) : *one;
+    return goro_case_is_source(one) ? go_case_recv(NULL, NULL, NULL) : *one;
 }
 
 int goro_select_with_sources(go_case *cases, size_t count) {
@@ -77,7 +77,7 @@ int goro_select_with_sources(go_case *cases, size_t count) {
     go_defer(finish, &select);
     for (arm(&select);; rearm(&select)) {
         struct goro_choice choice = goro_choose(copies, count);
-        if (cases[choice.index].kind != GO_CASE_SOURCE ||
+        if (!goro_case_is_source(&cases[choice.index]) ||
             goro_channel_error(goro_case_channel(&copies[choice.index])) == -EPIPE)
             return goro_report_choice(cases, choice).index;
     }

@@ -12,8 +12,8 @@ _Static_assert(sizeof(struct goro_context) + sizeof(struct goro_binding) + 64 * 
                "the deepest binding must fit in the pool");
 
 // It has no children in the tree, so nothing ever writes to it.
-static GORO_OWN_LINE struct goro_context background = {.channel.stamp = (uintptr_t)&background +
-                                                                        GORO_STAMP_FOR(GORO_HANDLE_CONTEXT)};
+static GORO_OWN_LINE struct goro_context background = {.channel.seal = (uintptr_t)&background +
+                                                                       GORO_SEAL_FOR(GORO_HANDLE_CONTEXT)};
 
 GORO_INLINE struct goro_context *context_of(go_ctx *ctx, const char *call) {
     return ctx ? goro_live_object(ctx, GORO_HANDLE_CONTEXT, call) : &background;
@@ -57,8 +57,8 @@ go_ctx *go_ctx_with_cancel(go_ctx *parent) {
     return with_cancel(parent, GORO_REFERENCE_OF_PROGRAM, __func__);
 }
 
-go_ctx *goro_context_make_lent(go_ctx *parent, const char *call) {
-    return with_cancel(parent, GORO_REFERENCE_OF_LENDER, call);
+go_ctx *goro_context_provide(go_ctx *parent, const char *call) {
+    return with_cancel(parent, GORO_REFERENCE_OF_PROVIDER, call);
 }
 
 static go_ctx *with_deadline(struct goro_machine *m, struct goro_context *parent, go_time now,
@@ -136,9 +136,9 @@ void go_ctx_release(go_ctx *handle) {
     goro_leave(m);
 }
 
-void goro_context_end_loan(go_ctx *handle) {
+void goro_context_release_provided(go_ctx *handle) {
     struct goro_machine *m = goro_enter();
-    goro_context_release(m, goro_handle_object(handle), GORO_REFERENCE_OF_LENDER);
+    goro_context_release(m, goro_handle_object(handle), GORO_REFERENCE_OF_PROVIDER);
     goro_leave(m);
 }
 

@@ -50,6 +50,6 @@ GORO_INLINE struct goro_channel *goro_context_done_for(go_ctx *ctx, const char *
 #define goro_context_done(ctx) goro_context_done_for(ctx, __func__)
 #define goro_context_error(ctx) goro_done_error(goro_context_done(ctx))
 
-// go_ctx_with_cancel for an object that lends the context to the program, and its release by that object.
-go_ctx *goro_context_make_lent(go_ctx *parent, const char *call);
-void goro_context_end_loan(go_ctx *ctx);
+// go_ctx_with_cancel for an object that provides the context to the program, and its release by that object.
+go_ctx *goro_context_provide(go_ctx *parent, const char *call);
+void goro_context_release_provided(go_ctx *ctx);

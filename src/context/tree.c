@@ -265,7 +265,7 @@ void goro_context_adopt(struct goro_machine *m, struct goro_context *parent, str
 
     goro_lock(m, &family->lock);
     if (family->members++ == 0 && unlikely(family->holds_parent))
-        goro_reference_add(&parent->references, GORO_REFERENCE_OF_CHILDREN);
+        goro_reference_add(&parent->references, GORO_REFERENCE_OF_DEPENDENT);
     int error = goro_done_error(parent->done);
     if (child->done && parent->done && !error)
         goro_list_append(&family->to_cancel, &child->sibling);
@@ -283,15 +283,15 @@ static bool orphan(struct goro_machine *m, struct goro_context *ctx) {
     if (!load_relaxed(&ctx->has_had_children) || ctx->orphaned)
         return false;
     ctx->orphaned = true;
-    store_relaxed(&ctx->references, GORO_REFERENCE_OF_CHILDREN);
+    store_relaxed(&ctx->references, GORO_REFERENCE_OF_DEPENDENT);
     for (struct goro_family *family = &ctx->children; family; family = next_family(family)) {
         goro_lock(m, &family->lock);
         family->holds_parent = true;
         if (family->members)
-            goro_reference_add(&ctx->references, GORO_REFERENCE_OF_CHILDREN);
+            goro_reference_add(&ctx->references, GORO_REFERENCE_OF_DEPENDENT);
         goro_unlock(m, &family->lock);
     }
-    return !goro_reference_drop(&ctx->references, GORO_REFERENCE_OF_CHILDREN);
+    return !goro_reference_drop(&ctx->references, GORO_REFERENCE_OF_DEPENDENT);
 }
 
 // True if that leaves the caller with a reference to the parent, which the family held.
@@ -308,13 +308,13 @@ void goro_context_release(struct goro_machine *m, struct goro_context *ctx, uint
     for (size_t steps = 1; ctx && goro_reference_drop(&ctx->references, reference) && !orphan(m, ctx);
          steps++) {
         // A waiter that this wakes must find the handle ended, rather than use it as the memory goes.
-        goro_handle_end_lender(ctx);
-        goro_channel_end_loan(&ctx->channel);
+        goro_handle_end_provider(ctx);
+        goro_channel_release_provided(&ctx->channel);
         close_one(m, ctx, -ECANCELED);
         struct goro_context *parent = ctx->parent && leave_family(m, ctx) ? ctx->parent : NULL;
         drop_hold(m, ctx);
         ctx = parent;
-        reference = GORO_REFERENCE_OF_CHILDREN;
+        reference = GORO_REFERENCE_OF_DEPENDENT;
         if (unlikely(steps % STEPS_PER_BATCH == 0))
             allow_preemption(m);
     }

@@ -47,7 +47,7 @@ void goro_hook_fire(struct goro_machine *m, const struct goro_timer_kind *kind, 
 
 // Stand in for the pool under a memory checker, which must see each object.
 void *goro_hook_allocate(size_t size);
-void *goro_hook_allocate_object(size_t size); // It has a stamp, as if from an earlier use.
+void *goro_hook_allocate_object(size_t size); // It has a seal, as if from an earlier use.
 void goro_hook_free(void *block);
 
 // Has the checker report `object`, which may be NULL, if it has been freed. It cannot see our own loads.

@@ -8,7 +8,7 @@
 
 _Thread_local struct goro_machine *goro_this_machine __attribute__((tls_model("initial-exec"), used));
 // Its name for the code in <goro/inline.h>.
-extern _Thread_local void *go_this_machine
+extern _Thread_local void *go_machine_abi_1
     __attribute__((alias("goro_this_machine"), visibility("default"), used));
 
 #define FROM(state) (1U << GORO_MACHINE_##state)
@@ -26,6 +26,9 @@ void goro_machine_change(struct goro_machine *m, enum goro_machine_state to) {
     goro_checked_assert(goro_holds_lock_from(GORO_RANK_SCHEDULER));
     goro_assert(origins[to] >> m->state & 1);
     goro_assert((to == GORO_MACHINE_HOLDING) == (m->granted != NULL));
+    goro_scheduler.machines_in[m->state]--;
+    if (to != GORO_MACHINE_ENDED)
+        goro_scheduler.machines_in[to]++;
     m->state = (uint8_t)to;
 }
 

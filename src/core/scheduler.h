@@ -28,8 +28,9 @@ struct goro_scheduler {
     struct goro_list machines, spare_machines, preempted_machines;
     struct goro_list pinned_machines, ended_machines;
     int machine_count, machine_limit;
-    int machines_starting; // Counted, but not yet in `machines`.
-    bool creation_fails;   // The last attempt to start a thread was refused.
+    int machines_in[GORO_MACHINE_ENDED]; // Those in `machines`, by state.
+    int machines_starting;               // Counted, but not yet in `machines`.
+    bool creation_fails;                 // The last attempt to start a thread was refused.
     bool monitor_dormant;
     uint64_t trades; // Idle Ps left for ones that wanted a thread. Each counts as a switch, but ran nothing.
     _Atomic(uint64_t) preemptions, handoffs, loans, wakeups, spawner_pauses; // For go_stats.

@@ -93,7 +93,7 @@ static uint32_t next_generation(void) {
 void *goro_hook_allocate_object(size_t size) {
     void *object = use_heap_for_caller(NULL, size);
     if (object)
-        goro_set_stamp(object, next_generation() - 1, 0);
+        goro_set_seal(object, next_generation() - 1, 0);
     return object;
 }
 

@@ -1,5 +1,6 @@
 #include "debug/stats.h"
 
+#include "base/null.h"
 #include "core/scheduler.h"
 #include "debug/service.h"
 #include "debug/text.h"
@@ -22,16 +23,11 @@ static long queue_length(struct goro_run_queue *queue) {
 }
 
 static void count_threads(go_stats *stats) {
-    struct goro_list *machines = &goro_scheduler.machines, *spares = &goro_scheduler.spare_machines;
     goro_scheduler_lock();
     stats->threads = goro_scheduler.machine_count;
     stats->preempted_threads = load_relaxed(&goro_scheduler.preempted_count);
-    for (struct goro_link *link = goro_list_first(machines); link; link = goro_list_next(machines, link)) {
-        struct goro_machine *m = container_of(link, struct goro_machine, all);
-        stats->blocked_threads += m->state == GORO_MACHINE_BLOCKED;
-    }
-    for (struct goro_link *link = goro_list_first(spares); link; link = goro_list_next(spares, link))
-        stats->spare_threads++;
+    stats->blocked_threads = goro_scheduler.machines_in[GORO_MACHINE_BLOCKED];
+    stats->spare_threads = goro_scheduler.machines_in[GORO_MACHINE_SPARE];
     goro_scheduler_unlock();
 }
 
@@ -66,6 +62,7 @@ static void read_stats(go_stats *stats) {
 }
 
 void go_stats_read(go_stats *stats) {
+    goro_check_pointer(__func__, "go_stats", stats);
     struct goro_machine *m = goro_enter();
     read_stats(stats);
     goro_leave(m);

@@ -42,6 +42,17 @@ struct goro_poll_record *goro_poll_record_of(int number) {
     return &records[(size_t)number + FIRST_BLOCK - block_length(block)];
 }
 
+static struct goro_list *listeners_for(struct goro_poll_record *record, unsigned events) {
+    return &record->listeners[events - 1];
+}
+
+static void notify_listeners(struct goro_machine *m, struct goro_list *listeners) {
+    for (struct goro_link *link = goro_list_first(listeners); link; link = goro_list_next(listeners, link)) {
+        struct goro_listener *listener = container_of(link, struct goro_listener, link);
+        listener->notify(m, listener);
+    }
+}
+
 // Releases the lock.
 static void announce(struct goro_machine *m, struct goro_poll_record *record, unsigned events, int result) {
     if (events & GORO_IRREGULAR)
@@ -52,18 +63,12 @@ static void announce(struct goro_machine *m, struct goro_poll_record *record, un
         store_release(&record->write_edges, load_relaxed(&record->write_edges) + 1);
 
     struct goro_list claimed = {};
-    for (struct goro_link *link = goro_list_first(&record->waiters), *next; link; link = next) {
-        next = goro_list_next(&record->waiters, link);
-        struct goro_waiter *waiter = goro_waiter_of(link);
-        if ((*(unsigned *)waiter->data & events) && goro_claim_waiter(&record->waiters, waiter))
-            goro_list_append(&claimed, link);
-    }
-    for (struct goro_link *link = goro_list_first(&record->listeners); link;
-         link = goro_list_next(&record->listeners, link)) {
-        struct goro_listener *listener = container_of(link, struct goro_listener, link);
-        if (listener->events & events)
-            listener->notify(m, listener);
-    }
+    for (unsigned wanted = GORO_READABLE; wanted <= (GORO_READABLE | GORO_WRITABLE); wanted++)
+        if (events & wanted)
+            goro_claim_all(goro_poll_record_waiters(record, wanted), &claimed);
+    for (unsigned wanted = GORO_READABLE; record->listener_count && wanted <= GORO_WRITABLE; wanted++)
+        if (events & wanted)
+            notify_listeners(m, listeners_for(record, wanted));
     goro_unlock(m, &record->lock);
     for (struct goro_link *link; (link = goro_list_pop(&claimed));)
         goro_wake_later(m, goro_waiter_of(link)->goroutine, result);
@@ -98,7 +103,8 @@ void goro_poll_record_disown(struct goro_machine *m, struct goro_poll_record *re
 }
 
 static bool has_waiters_or_listeners(struct goro_poll_record *record) {
-    return !goro_list_empty(&record->waiters) || !goro_list_empty(&record->listeners);
+    return !goro_list_empty(&record->waiters[0]) || !goro_list_empty(&record->waiters[1]) ||
+           !goro_list_empty(&record->waiters[2]) || record->listener_count;
 }
 
 // A registration follows the goroutine that uses it. It stays while others wait, since they are counted in
@@ -157,8 +163,10 @@ int goro_poll_record_listen(struct goro_machine *m, struct goro_poll_record *rec
                             uint32_t edges, struct goro_listener *listener) {
     goro_lock_outer(m, &record->lock);
     int error = goro_poll_record_prepare(m, record, number, listener->events, edges, &listener->poller);
-    if (!error)
-        goro_list_append(&record->listeners, &listener->link);
+    if (!error) {
+        goro_list_append(listeners_for(record, listener->events), &listener->link);
+        record->listener_count++;
+    }
     goro_unlock(m, &record->lock);
     return error;
 }
@@ -166,7 +174,8 @@ int goro_poll_record_listen(struct goro_machine *m, struct goro_poll_record *rec
 void goro_poll_record_unlisten(struct goro_machine *m, struct goro_poll_record *record,
                                struct goro_listener *listener) {
     goro_lock_outer(m, &record->lock);
-    goro_list_remove(&record->listeners, &listener->link);
+    goro_list_remove(listeners_for(record, listener->events), &listener->link);
+    record->listener_count--;
     goro_unlock(m, &record->lock);
     goro_poller_remove_waiter(listener->poller);
 }

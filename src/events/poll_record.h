@@ -14,21 +14,31 @@
 
 struct goro_poll_record {
     GORO_OWN_LINE struct goro_lock lock; // An outer lock. It guards every write below.
-    struct goro_list waiters;            // Each one's `data` points to the `unsigned` events that it wants.
-    struct goro_list listeners;
+    // For reading, for writing, and for either, so that an edge visits only those whom it concerns.
+    struct goro_list waiters[3];
     struct goro_poller *poller; // The one that it is registered with, or NULL.
     _Atomic(uint32_t) read_edges, write_edges;
+    uint32_t listener_count;
+    _Atomic(bool) irregular; // It has had GORO_IRREGULAR. Published by the edge that brought it.
+    _Atomic(bool) owned;     // A go_fd has the number, so it cannot be closed behind the poller's back.
+    uint8_t interest;        // The events that it is registered for.
+    uint8_t remote_waits;    // Rises while its waits begin on other Ps than the poller's.
+
+    // Reads and writes do not touch this cache line.
+    struct goro_list listeners[2];
     _Atomic(uint32_t) closes; // How often it has been disowned. Published by the edge of each.
-    _Atomic(bool) irregular;  // It has had GORO_IRREGULAR. Published by the edge that brought it.
-    _Atomic(bool) owned;      // A go_fd has the number, so it cannot be closed behind the poller's back.
-    uint8_t interest;         // The events that it is registered for.
-    uint8_t remote_waits;     // Rises while its waits begin on other Ps than the poller's.
 };
+
+_Static_assert(GORO_READABLE == 1 && GORO_WRITABLE == 2, "the lists are indexed by events");
+
+GORO_INLINE struct goro_list *goro_poll_record_waiters(struct goro_poll_record *record, unsigned events) {
+    return &record->waiters[events - 1];
+}
 
 // A callback for edges, in place of a parked waiter. Selects use one.
 struct goro_listener {
     struct goro_link link;
-    unsigned events;
+    unsigned events;                                                        // GORO_READABLE or GORO_WRITABLE.
     void (*notify)(struct goro_machine *m, struct goro_listener *listener); // Under the poll record's lock.
     struct goro_poller *poller;
 };

@@ -12,14 +12,8 @@ enum { HELPER_THREADS = 2 };
 static struct goro_scheduler *const scheduler = &goro_scheduler;
 
 bool goro_any_runs_without_processor(void) {
-    struct goro_list *machines = &scheduler->machines;
-    for (struct goro_link *link = goro_list_first(machines); link; link = goro_list_next(machines, link)) {
-        enum goro_machine_state state = container_of(link, struct goro_machine, all)->state;
-        if (state == GORO_MACHINE_DETACHED || state == GORO_MACHINE_BLOCKED ||
-            state == GORO_MACHINE_PREEMPTED)
-            return true;
-    }
-    return false;
+    return scheduler->machines_in[GORO_MACHINE_DETACHED] || scheduler->machines_in[GORO_MACHINE_BLOCKED] ||
+           scheduler->machines_in[GORO_MACHINE_PREEMPTED];
 }
 
 int goro_own_thread_count(void) {

@@ -14,21 +14,21 @@
 #define ERRAND_PATIENCE (10 * GO_MS)
 
 // Linux passes on the failure of a connection that was never accepted.
-static bool concerns_connection(const go_fd *listener, ssize_t result) {
+static bool concerns_connection(const struct goro_fd *listener, ssize_t result) {
     if (result == -EOPNOTSUPP) // From a datagram socket, it means that no accept will ever work.
         return listener->traits.kind == GORO_FD_TCP;
     return result == -ECONNABORTED || result == -EPROTO || result == -ENETDOWN || result == -ENETUNREACH ||
            result == -EHOSTDOWN || result == -EHOSTUNREACH || result == -ENONET || result == -ENOPROTOOPT;
 }
 
-static int accept_now(go_fd *listener, go_addr *peer) {
+static int accept_now(struct goro_fd *listener, go_addr *peer) {
     peer->length = sizeof peer->storage;
     return goro_system(accept4(listener->number, (struct sockaddr *)&peer->storage, &peer->length,
                                SOCK_NONBLOCK | SOCK_CLOEXEC));
 }
 
 static void run_errand(void *argument) {
-    go_fd *listener = argument;
+    struct goro_fd *listener = argument;
     listener->errand->number = accept_now(listener, &listener->errand->peer);
     goro_fd_end_use(listener);
     goro_race_release(&listener->errand_state);
@@ -39,7 +39,7 @@ static void run_errand(void *argument) {
     goro_fd_drop(listener);
 }
 
-static int start_errand(go_fd *listener) {
+static int start_errand(struct goro_fd *listener) {
     if (!listener->errand && !(listener->errand = goro_malloc(sizeof *listener->errand)))
         return -ENOMEM;
     int error = goro_fd_begin_use(listener);
@@ -55,13 +55,13 @@ static int start_errand(go_fd *listener) {
     return error;
 }
 
-static bool errand_is_running(go_fd *listener) {
+static bool errand_is_running(struct goro_fd *listener) {
     return load_acquire(&listener->errand_state) == GORO_ERRAND_RUNNING;
 }
 
 // A connection was pending, so a deadline must not end the call just because the errand is slow to run. This
 // waits until it finishes, or the connection has gone and it seems to be blocked.
-static void await_errand(go_fd *listener) {
+static void await_errand(struct goro_fd *listener) {
     struct goro_wait_target target = {
         .record = listener->record, .number = listener->number, .events = GORO_READABLE};
     for (go_time end = goro_now() + ERRAND_PATIENCE;;) {
@@ -74,7 +74,7 @@ static void await_errand(go_fd *listener) {
     }
 }
 
-static int collect_errand(go_fd *listener, go_addr *peer) {
+static int collect_errand(struct goro_fd *listener, go_addr *peer) {
     if (errand_is_running(listener))
         return -EAGAIN;
     goro_race_acquire(&listener->errand_state);
@@ -85,7 +85,7 @@ static int collect_errand(go_fd *listener, go_addr *peer) {
 
 static ssize_t attempt_accept(struct goro_operation *operation, void *argument) {
     go_addr *peer = argument;
-    go_fd *listener = operation->fd;
+    struct goro_fd *listener = operation->fd;
     if (!goro_fd_is_socket(listener))
         return -ENOTSOCK;
     if (load_relaxed(&listener->errand_state) != GORO_ERRAND_NONE) {
@@ -107,10 +107,10 @@ static ssize_t attempt_accept(struct goro_operation *operation, void *argument) 
     return collect_errand(listener, peer);
 }
 
-int go_accept_ctx(go_fd **out, go_fd *listener, go_ctx *ctx) {
+static int accept_connection(go_fd **out, struct goro_fd *listener, struct goro_channel *done) {
     *out = NULL;
     struct goro_operation operation;
-    ssize_t number = goro_operation_begin(&operation, listener, GORO_READABLE, goro_context_done(ctx));
+    ssize_t number = goro_operation_begin(&operation, listener, GORO_READABLE, done);
     if (number)
         return number < 0 ? (int)number : -EINVAL;
     go_addr peer;
@@ -129,14 +129,19 @@ int go_accept_ctx(go_fd **out, go_fd *listener, go_ctx *ctx) {
 
     if (traits.kind == GORO_FD_TCP && !traits.tuned)
         goro_socket_tune((int)number);
-    int error = goro_socket_wrap(out, (int)number, traits.kind);
+    struct goro_fd *connection;
+    int error = goro_socket_wrap(&connection, (int)number, traits.kind);
     if (error)
         return error;
-    goro_socket_set_peer(*out, &peer);
-    store_relaxed(&(*out)->exposed, exposed); // It inherits the listener's options.
-    return 0;
+    goro_socket_set_peer(connection, &peer);
+    store_relaxed(&connection->exposed, exposed); // It inherits the listener's options.
+    return goro_fd_give(out, connection, 0);
+}
+
+int go_accept_ctx(go_fd **out, go_fd *listener, go_ctx *ctx) {
+    return accept_connection(out, goro_fd_of(listener), goro_context_done(ctx));
 }
 
 int go_accept(go_fd **out, go_fd *listener) {
-    return go_accept_ctx(out, listener, NULL);
+    return accept_connection(out, goro_fd_of(listener), NULL);
 }

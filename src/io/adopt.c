@@ -45,12 +45,11 @@ int go_fd_adopt(go_fd **out, int raw_fd) {
     if (record && load_relaxed(&record->owned))
         return -EEXIST;
 
-    go_fd *fd;
+    struct goro_fd *fd;
     if ((error = goro_fd_new(&fd, raw_fd, traits_of(raw_fd, &status, flags))))
         return error;
     store_relaxed(&fd->exposed, true);
     if (fd->traits.kind == GORO_FD_TCP)
         goro_system(getpeername(raw_fd, &fd->peer.any, &(socklen_t){sizeof fd->peer}));
-    *out = fd;
-    return 0;
+    return goro_fd_give(out, fd, 0);
 }

@@ -6,7 +6,9 @@
 // A splice cannot be told not to wait for a socket: it goes by O_NONBLOCK, which another holder may clear at
 // any time. So each one checks the flag, and in case that changes, also asks for no more than poll(2)
 // promises.
+#include "chan/select.h"
 #include "io/operation.h"
+#include "io/readiness.h"
 #include "io/system.h"
 #include "io/transfer.h"
 
@@ -21,7 +23,7 @@ enum { MESSAGE_SIZE = 32 << 10 };
 #define IDLE_TIME (5 * GO_MS)
 
 struct copy {
-    go_fd *to, *from;
+    struct goro_fd *to, *from;
     char *buffer;
     size_t capacity;
     int64_t copied;
@@ -36,7 +38,7 @@ struct relay {
 };
 
 // The kernel refuses to splice to a descriptor with O_APPEND.
-static bool flags_allow_splice(go_fd *fd) {
+static bool flags_allow_splice(struct goro_fd *fd) {
     return fd->traits.kind == GORO_FD_FILE ||
            (goro_status_flags(fd->number) & (O_NONBLOCK | O_APPEND)) == O_NONBLOCK;
 }
@@ -45,7 +47,7 @@ static bool flags_allow_splice(go_fd *fd) {
 // only they can wait, tell a clean end from a reset, and get past urgent data.
 static ssize_t attempt_fill(struct goro_operation *operation, void *argument) {
     struct relay *relay = argument;
-    go_fd *from = operation->fd;
+    struct goro_fd *from = operation->fd;
     if (!flags_allow_splice(from))
         return 0;
     ssize_t count = -EAGAIN;
@@ -77,7 +79,7 @@ static ssize_t attempt_drain(struct goro_operation *operation, void *argument) {
 static int write_buffer(struct copy *copy, size_t size) {
     size_t done = 0;
     do {
-        ssize_t count = go_write(copy->to, copy->buffer + done, size - done);
+        ssize_t count = goro_write(copy->to, NULL, copy->buffer + done, size - done, NULL);
         if (count < 0)
             return (int)count;
         done += (size_t)count;
@@ -114,8 +116,9 @@ static int drain(struct copy *copy, struct relay *relay) {
 }
 
 // After true, the next attempt on `from` does not wait.
-static bool has_more_soon(go_fd *from) {
-    return go_select(go_on_readable(from), go_on_timeout(IDLE_TIME)) == 0;
+static bool has_more_soon(struct goro_fd *from) {
+    go_case cases[] = {goro_fd_case(from, GORO_READABLE), go_on_timeout(IDLE_TIME)};
+    return goro_select_with_sources(cases, 2) == 0;
 }
 
 // An error, or 0 for ordinary reads to carry on.
@@ -142,7 +145,7 @@ static int copy_through_pipe(struct copy *copy) {
     return (int)result;
 }
 
-static bool can_splice(go_fd *fd) {
+static bool can_splice(struct goro_fd *fd) {
     if (goro_fd_begin_use(fd))
         return false;
     bool allowed = flags_allow_splice(fd);
@@ -150,7 +153,7 @@ static bool can_splice(go_fd *fd) {
     return allowed;
 }
 
-static bool should_splice(go_fd *to, go_fd *from) {
+static bool should_splice(struct goro_fd *to, struct goro_fd *from) {
     return (from->traits.kind == GORO_FD_FILE || goro_fd_is_connection(from)) && goro_fd_is_connection(to) &&
            can_splice(to) && can_splice(from) && has_more_soon(from);
 }
@@ -181,15 +184,15 @@ static int copy_all(struct copy *copy) {
 }
 
 int go_copy(go_fd *to, go_fd *from, int64_t *copied) {
-    struct copy copy = {.to = to, .from = from};
+    struct copy copy = {.to = goro_fd_of(to), .from = goro_fd_of(from)};
     int error = -EINVAL;
     if (to && from) {
-        goro_fd_hold(to);
-        goro_fd_hold(from);
+        goro_fd_hold(copy.to);
+        goro_fd_hold(copy.from);
         error = copy_all(&copy);
         free(copy.buffer);
-        goro_fd_drop(to);
-        goro_fd_drop(from);
+        goro_fd_drop(copy.to);
+        goro_fd_drop(copy.from);
     }
     if (copied)
         *copied = copy.copied;

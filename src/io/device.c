@@ -38,7 +38,7 @@ static ssize_t read_through_pipe(int number, const int ends[2], struct goro_inpu
     return moved;
 }
 
-static ssize_t read_pipe(go_fd *fd, struct goro_input *input) {
+static ssize_t read_pipe(struct goro_fd *fd, struct goro_input *input) {
     bool ready = goro_ready_now(fd->number, POLLIN);
     // A named pipe with no writer is at its end, but poll(2) says so only once it has had one.
     if (!ready && fd->had_writer)
@@ -55,7 +55,7 @@ static ssize_t read_pipe(go_fd *fd, struct goro_input *input) {
 }
 
 ssize_t goro_device_read(struct goro_operation *operation, struct goro_input *input) {
-    go_fd *fd = operation->fd;
+    struct goro_fd *fd = operation->fd;
     if (fd->traits.kind == GORO_FD_TERMINAL)
         return goro_terminal_read(operation, input);
     if (fd->traits.kind != GORO_FD_FILE) {
@@ -82,7 +82,7 @@ static ssize_t write_plainly(void *argument) {
     return write(piece->number, piece->bytes.iov_base, piece->bytes.iov_len);
 }
 
-static ssize_t write_with(ssize_t (*call)(void *), go_fd *fd, const char *bytes, size_t size) {
+static ssize_t write_with(ssize_t (*call)(void *), struct goro_fd *fd, const char *bytes, size_t size) {
     struct piece piece = {fd->number, {(char *)bytes, size}};
     return fd->traits.kind == GORO_FD_PIPE ? goro_without_sigpipe(call, &piece, size)
                                            : goro_system(call(&piece));
@@ -95,7 +95,7 @@ static size_t pipe_room(int number, size_t size) {
 }
 
 // How many of `bytes` can be written now without blocking.
-static size_t room_for(go_fd *fd, const char *bytes, size_t size) {
+static size_t room_for(struct goro_fd *fd, const char *bytes, size_t size) {
     if (fd->traits.always_writable)
         return size;
     bool ready = goro_ready_now(fd->number, POLLOUT);
@@ -108,7 +108,7 @@ static size_t room_for(go_fd *fd, const char *bytes, size_t size) {
                                            : goro_terminal_room(fd, bytes, size);
 }
 
-ssize_t goro_device_write(go_fd *fd, const char *bytes, size_t size) {
+ssize_t goro_device_write(struct goro_fd *fd, const char *bytes, size_t size) {
     if (size == 0)
         return 0;
     if (!fd->traits.always_writable && !fd->writing.must_poll) {

@@ -5,4 +5,4 @@
 #include "io/operation.h"
 
 ssize_t goro_device_read(struct goro_operation *operation, struct goro_input *input);
-ssize_t goro_device_write(go_fd *fd, const char *bytes, size_t size);
+ssize_t goro_device_write(struct goro_fd *fd, const char *bytes, size_t size);

@@ -4,6 +4,7 @@
 #include "context/context.h"
 #include "io/backlog.h"
 #include "io/errors.h"
+#include "io/readiness.h"
 #include "io/resolve.h"
 #include "io/socket.h"
 #include "io/system.h"
@@ -22,7 +23,7 @@ enum weight {
 };
 
 struct attempt {
-    go_fd *fd;
+    struct goro_fd *fd;
     const go_addr *address;
 };
 
@@ -32,7 +33,7 @@ struct race {
     const go_addr *next; // The first address that has had no attempt.
     int error;           // The first of those that say the most.
     enum weight weight;
-    go_fd *winner;
+    struct goro_fd *winner;
 };
 
 // When nothing listens on a port that the kernel also hands out, a socket can be given it and meet itself.
@@ -74,7 +75,7 @@ static void finish(struct race *race, size_t index, int error) {
             race->error = error;
             race->weight = weight;
         }
-        go_fd_release(attempt->fd);
+        goro_fd_release(attempt->fd, GORO_REFERENCE_OF_PROGRAM);
     }
     memmove(attempt, attempt + 1, (--race->count - index) * sizeof *attempt);
 }
@@ -108,7 +109,7 @@ static void await_attempts(struct race *race, struct goro_channel *done, go_time
     go_case cases[CONCURRENT_ATTEMPTS + 2];
     size_t count = 0;
     for (; count < race->count; count++)
-        cases[count] = go_on_writable(race->attempts[count].fd);
+        cases[count] = goro_fd_case(race->attempts[count].fd, GORO_WRITABLE);
     cases[count++] = go_case_recv(done, NULL, NULL);
     if (deadline)
         cases[count++] = go_on_deadline(deadline);
@@ -127,10 +128,9 @@ static int connect_to_any(go_fd **out, struct goro_channel *done, const go_addr 
         if (race.next == end || start(&race, type))
             await_attempts(&race, done, race.next < end ? go_now() + ATTEMPT_DELAY : 0);
     while (race.count > 0)
-        go_fd_release(race.attempts[--race.count].fd);
-    *out = race.winner;
+        goro_fd_release(race.attempts[--race.count].fd, GORO_REFERENCE_OF_PROGRAM);
     if (race.winner)
-        return 0;
+        return goro_fd_give(out, race.winner, 0);
     return error ? error : race.error;
 }
 
@@ -164,7 +164,7 @@ static int dial(go_fd **out, go_ctx *ctx, struct goro_network network, const cha
     if (address && !*address) // Only a listener can leave the choice to the kernel.
         return network.family == AF_UNIX ? -GO_EADDRESS : -GO_ENOPORT;
     // The context may have its last release during the first wait, so only its done channel is used after it.
-    struct goro_channel *done = goro_context_done(ctx);
+    struct goro_channel *done = goro_context_done_for(ctx, "go_dial");
     goro_done_retain(done);
     struct goro_addresses addresses;
     int error = goro_resolve(&addresses, ctx, network, address);

@@ -2,7 +2,6 @@
 
 #include "events/poller.h"
 #include "io/system.h"
-#include "memory/pool.h"
 #include "os/clock.h"
 #include "sched/enter.h"
 
@@ -21,14 +20,20 @@ struct goro_socket_file {
     char path[];
 };
 
-int goro_fd_new(go_fd **out, int number, struct goro_fd_traits traits) {
+int goro_fd_new(struct goro_fd **out, int number, struct goro_fd_traits traits) {
     struct goro_poll_record *record = goro_poll_record_of(number);
     if (!record)
         return -ENOMEM;
     struct goro_machine *m = goro_enter_started();
-    go_fd *fd = goro_allocate(m, sizeof *fd);
+    struct goro_fd *fd = goro_object_allocate(m, sizeof *fd, GORO_HANDLE_DESCRIPTOR);
     if (fd) {
-        *fd = (go_fd){.record = record, .number = number, .traits = traits, .holds = 1, .references = 1};
+        uintptr_t seal = load_relaxed(&fd->seal);
+        *fd = (struct goro_fd){.seal = seal,
+                               .record = record,
+                               .number = number,
+                               .traits = traits,
+                               .holds = 1,
+                               .references = GORO_REFERENCE_OF_PROGRAM};
         goro_poll_record_own(m, record);
         // By its first wait there may be no descriptor left to open a poller with.
         if (traits.kind != GORO_FD_FILE)
@@ -39,13 +44,14 @@ int goro_fd_new(go_fd **out, int number, struct goro_fd_traits traits) {
     return fd ? 0 : -ENOMEM;
 }
 
-static int check_open(go_fd *fd) {
+static int check_open(struct goro_fd *fd) {
     if (!fd)
         return -EINVAL;
     return goro_fd_closed(fd) ? -EBADF : 0;
 }
 
-int go_fd_raw(go_fd *fd) {
+int go_fd_raw(go_fd *handle) {
+    struct goro_fd *fd = goro_fd_of(handle);
     int error = check_open(fd);
     if (error)
         return error;
@@ -53,7 +59,7 @@ int go_fd_raw(go_fd *fd) {
     return fd->number;
 }
 
-int goro_fd_own_path(go_fd *fd, const char *path) {
+int goro_fd_own_path(struct goro_fd *fd, const char *path) {
     struct stat status;
     if (goro_system(lstat(path, &status)) < 0)
         return 0;
@@ -77,7 +83,7 @@ static void remove_socket_file(struct goro_socket_file *file) {
     free(file);
 }
 
-int goro_fd_begin_use(go_fd *fd) {
+int goro_fd_begin_use(struct goro_fd *fd) {
     if (unlikely(!fd))
         return -EINVAL;
     uint32_t uses = load_relaxed(&fd->uses);
@@ -88,7 +94,7 @@ int goro_fd_begin_use(go_fd *fd) {
     return 0;
 }
 
-int goro_fd_end_use(go_fd *fd) {
+int goro_fd_end_use(struct goro_fd *fd) {
     int number = fd->number;
     goro_race_release(&fd->uses);
     if (likely(atomic_fetch_sub(&fd->uses, 1) != (GORO_FD_CLOSED | 1)))
@@ -97,18 +103,10 @@ int goro_fd_end_use(go_fd *fd) {
     return goro_close(number);
 }
 
-// The handle has closed, or a deadline has moved. Claims the calls that queue for one side, so that they look
-// again, and returns `direction` if a call has the side. The caller holds the lock.
-static unsigned interrupt_side(go_fd *fd, unsigned direction, struct goro_list *claimed) {
-    struct goro_side *side = goro_fd_side(fd, direction);
-    goro_claim_all(&side->queue, claimed);
-    return side->taken ? direction : 0;
-}
-
 // The caller may bind the same port next, so a socket should be closed on return, which takes the end of
 // other threads' system calls on it. Those do not block, unless another holder clears O_NONBLOCK at the last
 // moment; so the wait has a limit.
-static void await_other_uses(go_fd *fd) {
+static void await_other_uses(struct goro_fd *fd) {
     int64_t limit = 0;
     for (unsigned step = 0; load_acquire(&fd->uses) != (GORO_FD_CLOSED | 1); goro_backoff(&step)) {
         limit = limit ? limit : goro_clock() + CLOSE_PATIENCE;
@@ -118,7 +116,7 @@ static void await_other_uses(go_fd *fd) {
     }
 }
 
-int go_fd_close(go_fd *fd) {
+static int close_fd(struct goro_fd *fd) {
     int error = goro_fd_begin_use(fd);
     if (error)
         return error;
@@ -134,8 +132,8 @@ int go_fd_close(go_fd *fd) {
     struct goro_list claimed = {};
     struct goro_machine *m = goro_enter();
     goro_lock(m, &fd->lock);
-    interrupt_side(fd, GORO_READABLE, &claimed);
-    interrupt_side(fd, GORO_WRITABLE, &claimed);
+    goro_claim_all(&fd->reading.queue, &claimed);
+    goro_claim_all(&fd->writing.queue, &claimed);
     goro_unlock(m, &fd->lock);
     goro_wake_all(m, &claimed, -EAGAIN);
     goro_poll_record_disown(m, fd->record, fd->number);
@@ -147,13 +145,17 @@ int go_fd_close(go_fd *fd) {
     return error;
 }
 
-static GORO_COLD void discard_errand(go_fd *fd) {
+int go_fd_close(go_fd *fd) {
+    return close_fd(goro_fd_of(fd));
+}
+
+static GORO_COLD void discard_errand(struct goro_fd *fd) {
     if (load_relaxed(&fd->errand_state) == GORO_ERRAND_FINISHED && fd->errand->number >= 0)
         goro_close(fd->errand->number);
     free(fd->errand);
 }
 
-void goro_fd_drop(go_fd *fd) {
+void goro_fd_drop(struct goro_fd *fd) {
     goro_race_release(&fd->holds);
     if (likely(atomic_fetch_sub_explicit(&fd->holds, 1, memory_order_acq_rel) != 1))
         return;
@@ -161,62 +163,69 @@ void goro_fd_drop(go_fd *fd) {
     if (unlikely(fd->errand))
         discard_errand(fd);
     struct goro_machine *m = goro_enter();
-    goro_free(m, fd, sizeof *fd);
+    goro_object_free(m, fd, sizeof *fd);
     goro_leave(m);
 }
 
-go_fd *go_fd_retain(go_fd *fd) {
+go_fd *go_fd_retain(go_fd *handle) {
+    struct goro_fd *fd = goro_fd_of(handle);
     if (fd)
-        atomic_fetch_add_explicit(&fd->references, 1, memory_order_relaxed);
-    return fd;
+        goro_reference_add(&fd->references, GORO_REFERENCE_OF_PROGRAM);
+    return handle;
 }
 
-void go_fd_release(go_fd *fd) {
+void goro_fd_release(struct goro_fd *fd, uint64_t reference) {
     if (!fd)
         return;
     goro_race_release(&fd->references);
-    long references = atomic_fetch_sub_explicit(&fd->references, 1, memory_order_acq_rel);
-    if (unlikely(references < 1))
-        go_panic("release of released go_fd");
-    if (references == 1) {
+    if (goro_reference_drop(&fd->references, reference)) {
         goro_race_acquire(&fd->references);
-        go_fd_close(fd);
+        goro_handle_end(fd);
+        close_fd(fd);
         goro_fd_drop(fd);
     }
 }
 
-static int set_deadlines(go_fd *fd, unsigned directions, go_time deadline) {
+void go_fd_release(go_fd *handle) {
+    struct goro_fd *fd = goro_fd_of(handle);
+    if (fd)
+        goro_reference_check(&fd->references, handle, GORO_HANDLE_DESCRIPTOR, __func__);
+    goro_fd_release(fd, GORO_REFERENCE_OF_PROGRAM);
+}
+
+// Whether the call that has the side must look again. If it wakes too early, it will do so anyway.
+static bool move_deadline(struct goro_side *side, go_time deadline) {
+    go_time earlier = load_relaxed(&side->deadline);
+    store_relaxed(&side->deadline, goro_min(deadline, GORO_NEVER - 1));
+    return side->taken && deadline && (!earlier || deadline < earlier);
+}
+
+static int set_deadlines(struct goro_fd *fd, unsigned directions, go_time deadline) {
     int error = check_open(fd);
     if (error)
         return error;
     struct goro_poll_record *record = fd->record; // Once it is unlocked, the handle may be gone.
-    struct goro_list claimed = {};
-    unsigned under_way = 0;
+    unsigned to_wake = 0;
     struct goro_machine *m = goro_enter();
     goro_lock(m, &fd->lock);
-    for (unsigned direction = GORO_READABLE; direction <= GORO_WRITABLE; direction <<= 1) {
-        if (directions & direction) {
-            store_relaxed(&goro_fd_side(fd, direction)->deadline, goro_min(deadline, GORO_NEVER - 1));
-            under_way |= interrupt_side(fd, direction, &claimed);
-        }
-    }
+    for (unsigned direction = GORO_READABLE; direction <= GORO_WRITABLE; direction <<= 1)
+        if ((directions & direction) && move_deadline(goro_fd_side(fd, direction), deadline))
+            to_wake |= direction;
     goro_unlock(m, &fd->lock);
-    if (under_way)
-        goro_poll_record_notify(m, record, under_way);
-    if (!goro_list_empty(&claimed))
-        goro_wake_all(m, &claimed, -EAGAIN);
+    if (to_wake)
+        goro_poll_record_notify(m, record, to_wake);
     goro_leave(m);
     return 0;
 }
 
 int go_set_deadline(go_fd *fd, go_time deadline) {
-    return set_deadlines(fd, GORO_READABLE | GORO_WRITABLE, deadline);
+    return set_deadlines(goro_fd_of(fd), GORO_READABLE | GORO_WRITABLE, deadline);
 }
 
 int go_set_read_deadline(go_fd *fd, go_time deadline) {
-    return set_deadlines(fd, GORO_READABLE, deadline);
+    return set_deadlines(goro_fd_of(fd), GORO_READABLE, deadline);
 }
 
 int go_set_write_deadline(go_fd *fd, go_time deadline) {
-    return set_deadlines(fd, GORO_WRITABLE, deadline);
+    return set_deadlines(goro_fd_of(fd), GORO_WRITABLE, deadline);
 }

@@ -1,6 +1,6 @@
 // A go_fd, and the three counts that keep its parts alive.
 //
-//   references  The program's. The last one closes the handle.
+//   references  The program's and its readers'. The last one closes the handle, and ends it.
 //   holds       Keep the memory: one for all the references, and one for each call under way.
 //   uses        Keep the number: one around each attempt, and never across the wait for an edge. None begins
 //               once the handle is closed, and the last to end closes the descriptor.
@@ -10,6 +10,7 @@
 #pragma once
 
 #include "events/poll_record.h"
+#include "memory/handle.h"
 
 #include <goro/io.h>
 
@@ -36,8 +37,8 @@ struct goro_fd_traits {
 // The reading or the writing half. One call at a time has it.
 struct goro_side {
     // Under the handle's lock.
-    struct goro_list queue; // Calls that wait to have it.
-    _Atomic(go_time) deadline;
+    struct goro_list queue;    // Calls that wait to have it.
+    _Atomic(go_time) deadline; // Only the call that has the side watches it. The others fail in their turn.
     bool taken;
 
     // Written by the call that has it.
@@ -63,15 +64,16 @@ struct goro_errand {
     go_addr peer;
 };
 
-struct go_fd {
+struct goro_fd {
     struct goro_lock lock;
+    _Atomic(uintptr_t) seal;
     struct goro_poll_record *record; // go_fd_close and a new deadline end its waits by counting an edge.
     int number;
     struct goro_fd_traits traits;
     _Atomic(bool) exposed; // The program has had the number since a read last looked at the socket's options.
     _Atomic(uint32_t) uses; // With GORO_FD_CLOSED.
     _Atomic(uint32_t) holds;
-    _Atomic(long) references;
+    _Atomic(uint64_t) references;
 
     struct goro_side reading, writing;
     bool filled, counts_input;     // The reader's, on TCP: its last read filled the buffer; TCP_INQ is on.
@@ -90,36 +92,54 @@ struct go_fd {
 
 #define GORO_FD_CLOSED (1U << 31)
 
+GORO_HAS_SEAL(struct goro_fd);
+
+// What a live handle stands for, or NULL for NULL. The macro panics in the name of its caller.
+GORO_INLINE struct goro_fd *goro_fd_for(go_fd *handle, const char *call) {
+    return handle ? goro_live_object(handle, GORO_HANDLE_DESCRIPTOR, call) : NULL;
+}
+
+#define goro_fd_of(handle) goro_fd_for(handle, __func__)
+
+// Ends a call that makes a go_fd: gives the program `fd`, unless there is an error, which it returns.
+GORO_INLINE int goro_fd_give(go_fd **out, struct goro_fd *fd, int error) {
+    *out = error ? NULL : goro_handle_of(fd);
+    return error;
+}
+
 // Wraps `number`, which stays the caller's on failure. 0 or -ENOMEM.
-int goro_fd_new(go_fd **out, int number, struct goro_fd_traits traits);
+int goro_fd_new(struct goro_fd **out, int number, struct goro_fd_traits traits);
 
 // Notes the path that a Unix listener has just bound. 0 or -ENOMEM.
-int goro_fd_own_path(go_fd *fd, const char *path);
+int goro_fd_own_path(struct goro_fd *fd, const char *path);
 
-GORO_INLINE bool goro_fd_closed(go_fd *fd) {
+GORO_INLINE bool goro_fd_closed(struct goro_fd *fd) {
     return load_acquire(&fd->uses) & GORO_FD_CLOSED;
 }
 
-GORO_INLINE bool goro_fd_is_socket(const go_fd *fd) {
+GORO_INLINE bool goro_fd_is_socket(const struct goro_fd *fd) {
     return fd->traits.kind >= GORO_FD_STREAM;
 }
 
-GORO_INLINE bool goro_fd_is_connection(const go_fd *fd) {
+GORO_INLINE bool goro_fd_is_connection(const struct goro_fd *fd) {
     return fd->traits.kind == GORO_FD_STREAM || fd->traits.kind == GORO_FD_TCP;
 }
 
-GORO_INLINE struct goro_side *goro_fd_side(go_fd *fd, unsigned direction) {
+GORO_INLINE struct goro_side *goro_fd_side(struct goro_fd *fd, unsigned direction) {
     return direction == GORO_READABLE ? &fd->reading : &fd->writing;
 }
 
 // These are called outside the runtime.
 
-GORO_INLINE void goro_fd_hold(go_fd *fd) {
+GORO_INLINE void goro_fd_hold(struct goro_fd *fd) {
     atomic_fetch_add_explicit(&fd->holds, 1, memory_order_relaxed);
 }
-void goro_fd_drop(go_fd *fd);
+void goro_fd_drop(struct goro_fd *fd);
+
+// Drops a reference of the given sort. `fd` may be NULL.
+void goro_fd_release(struct goro_fd *fd, uint64_t reference);
 
 // 0, after which the number is the handle's until goro_fd_end_use; -EBADF; or -EINVAL for NULL. Ending the
 // last use of a closed handle gives the result of close(2).
-int goro_fd_begin_use(go_fd *fd);
-int goro_fd_end_use(go_fd *fd);
+int goro_fd_begin_use(struct goro_fd *fd);
+int goro_fd_end_use(struct goro_fd *fd);

@@ -5,7 +5,7 @@
 #include <limits.h>
 
 static int bind_to(go_fd **out, struct goro_network network, go_addr address) {
-    go_fd *fd;
+    struct goro_fd *fd;
     int family = goro_address_family(&address);
     int error = goro_socket_open(&fd, family, network.type);
     if (error)
@@ -25,10 +25,8 @@ static int bind_to(go_fd **out, struct goro_network network, go_addr address) {
     if (!error && network.type != SOCK_DGRAM) // The kernel lowers the backlog to its own limit.
         error = goro_system(listen(fd->number, INT_MAX));
     if (error)
-        go_fd_release(fd);
-    else
-        *out = fd;
-    return error;
+        goro_fd_release(fd, GORO_REFERENCE_OF_PROGRAM);
+    return goro_fd_give(out, fd, error);
 }
 
 static int listen_on(go_fd **out, struct goro_network network, const char *text) {

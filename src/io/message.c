@@ -35,7 +35,7 @@ static bool holds_message(int number) {
 }
 
 ssize_t goro_message_receive(struct goro_operation *operation, struct goro_input *input) {
-    go_fd *fd = operation->fd;
+    struct goro_fd *fd = operation->fd;
     ssize_t size = input->whole ? receive(fd->number, input, MSG_PEEK) : 0;
     if (size > 0 && (size_t)size > input->size)
         return size;

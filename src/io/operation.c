@@ -66,8 +66,7 @@ static GORO_COLD int await_side(struct goro_machine *m, struct goro_operation *o
     struct goro_wait wait = {.lock = &operation->fd->lock,
                              .queue = &side->queue,
                              .reason = GORO_WAIT_IO,
-                             .done = operation->target.done,
-                             .deadline = load_relaxed(&side->deadline)};
+                             .done = operation->target.done};
     return goro_wait(m, &wait) == 0 ? 0 : -EAGAIN;
 }
 
@@ -90,7 +89,7 @@ static int take_side(struct goro_operation *operation) {
     return result;
 }
 
-int goro_operation_begin(struct goro_operation *operation, go_fd *fd, unsigned direction,
+int goro_operation_begin(struct goro_operation *operation, struct goro_fd *fd, unsigned direction,
                          struct goro_channel *done) {
     if (unlikely(!fd))
         return -EINVAL;
@@ -116,7 +115,7 @@ int goro_operation_begin(struct goro_operation *operation, go_fd *fd, unsigned d
     return result;
 }
 
-int goro_operation_check(go_fd *fd, unsigned direction, struct goro_channel *done) {
+int goro_operation_check(struct goro_fd *fd, unsigned direction, struct goro_channel *done) {
     if (!fd)
         return -EINVAL;
     struct goro_operation operation = {.fd = fd, .target = {.events = direction, .done = done}};
@@ -127,7 +126,7 @@ int goro_operation_check(go_fd *fd, unsigned direction, struct goro_channel *don
 }
 
 void goro_operation_end(struct goro_operation *operation) {
-    go_fd *fd = operation->fd;
+    struct goro_fd *fd = operation->fd;
     struct goro_side *side = side_of(operation);
     struct goro_machine *m = goro_enter();
     goro_lock(m, &fd->lock);
@@ -154,9 +153,8 @@ int goro_await_edge(struct goro_wait_target *target, uint32_t edges, go_time dea
         return error == -EAGAIN ? 0 : error;
     }
     struct goro_wait wait = {.lock = &record->lock,
-                             .queue = &record->waiters,
+                             .queue = goro_poll_record_waiters(record, target->events),
                              .reason = GORO_WAIT_IO,
-                             .data = &target->events,
                              .done = target->done,
                              .deadline = deadline};
     error = goro_wait(m, &wait);
@@ -165,7 +163,7 @@ int goro_await_edge(struct goro_wait_target *target, uint32_t edges, go_time dea
 }
 
 // The kernel reports a broken connection to one call, after which reads see what looks like a clean end.
-static bool breaks_connection(go_fd *fd, ssize_t result) {
+static bool breaks_connection(struct goro_fd *fd, ssize_t result) {
     if (fd->traits.kind == GORO_FD_MESSAGES) // The others may concern one datagram alone.
         return result == -ECONNRESET;
     return goro_fd_is_connection(fd) &&
@@ -178,7 +176,7 @@ static go_time sooner(go_time one, go_time other) {
     return one && other ? goro_min(one, other) : one + other;
 }
 
-static void yield_after_streak(go_fd *fd) {
+static void yield_after_streak(struct goro_fd *fd) {
     if (likely(load_relaxed(&fd->streak) < STREAK_LIMIT))
         return;
     store_relaxed(&fd->streak, 0);
@@ -188,7 +186,7 @@ static void yield_after_streak(go_fd *fd) {
 
 // Waits until the side may have something to give or take.
 static int await_chance(struct goro_operation *operation) {
-    go_fd *fd = operation->fd;
+    struct goro_fd *fd = operation->fd;
     struct goro_side *side = side_of(operation);
     for (;;) {
         // Whoever closes the handle or moves its deadline counts an edge afterwards, so read the count first.
@@ -213,7 +211,7 @@ static int await_chance(struct goro_operation *operation) {
 }
 
 int goro_attempt_begin(struct goro_operation *operation) {
-    go_fd *fd = operation->fd;
+    struct goro_fd *fd = operation->fd;
     yield_after_streak(fd);
     int error = await_chance(operation);
     if (unlikely(error || (error = goro_fd_begin_use(fd))))
@@ -230,7 +228,7 @@ int goro_attempt_begin(struct goro_operation *operation) {
 }
 
 void goro_attempt_end(struct goro_operation *operation, ssize_t result) {
-    go_fd *fd = operation->fd;
+    struct goro_fd *fd = operation->fd;
     if (unlikely(result < 0) && breaks_connection(fd, result))
         store_relaxed(&fd->broken, (int)result);
     if (operation->target.events == GORO_WRITABLE) // Pairs with the loads in goro_end_of_stream.
@@ -258,7 +256,7 @@ void goro_operation_keep(struct goro_operation *operation, int cause) {
         store_relaxed(&side_of(operation)->kept, cause ? cause : GORO_KEPT_END);
 }
 
-int goro_end_of_stream(go_fd *fd) {
+int goro_end_of_stream(struct goro_fd *fd) {
     uint32_t phase = load_acquire(&fd->write_phase);
     for (unsigned step = 0; phase % 2 && load_acquire(&fd->write_phase) == phase;)
         goro_backoff(&step);

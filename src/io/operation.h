@@ -20,7 +20,7 @@ struct goro_wait_target {
 };
 
 struct goro_operation {
-    go_fd *fd;
+    struct goro_fd *fd;
     struct goro_wait_target target; // Its events are the direction: GORO_READABLE or GORO_WRITABLE.
     go_time deadline;               // The handle's, when the operation last found itself in time.
     go_time retry_time; // Set by an attempt that would block: when to try again even without an edge.
@@ -39,13 +39,13 @@ typedef ssize_t goro_attempt(struct goro_operation *operation, void *argument);
 
 // Waits until it has the side. 0, after which the caller must end the operation; a negative error, which may
 // be the one that the last call kept; or GORO_KEPT_END.
-int goro_operation_begin(struct goro_operation *operation, go_fd *fd, unsigned direction,
+int goro_operation_begin(struct goro_operation *operation, struct goro_fd *fd, unsigned direction,
                          struct goro_channel *done);
 void goro_operation_end(struct goro_operation *operation);
 
 // What an operation that moves no bytes gives: 0, or the error that a real one would meet before its first
 // attempt. It does not wait for the side.
-int goro_operation_check(go_fd *fd, unsigned direction, struct goro_channel *done);
+int goro_operation_check(struct goro_fd *fd, unsigned direction, struct goro_channel *done);
 
 // Why the operation must stop now, or 0.
 int goro_operation_interruption(struct goro_operation *operation);
@@ -72,7 +72,7 @@ GORO_INLINE ssize_t goro_operation_perform(struct goro_operation *operation, gor
 }
 
 // Begin, perform and end.
-GORO_INLINE ssize_t goro_operate(go_fd *fd, unsigned direction, struct goro_channel *done,
+GORO_INLINE ssize_t goro_operate(struct goro_fd *fd, unsigned direction, struct goro_channel *done,
                                  goro_attempt *attempt, void *argument) {
     struct goro_operation operation;
     int error = goro_operation_begin(&operation, fd, direction, done);
@@ -91,7 +91,7 @@ void goro_operation_pause(struct goro_operation *operation, go_duration duration
 void goro_operation_keep(struct goro_operation *operation, int cause);
 
 // What a read of 0 bytes from a connection means: 0 for a clean end, or the error that broke it.
-int goro_end_of_stream(go_fd *fd);
+int goro_end_of_stream(struct goro_fd *fd);
 
 // Parks until the count of edges moves on from `edges`, or the context or `deadline` ends the wait, or for no
 // reason: 0. -EBADF if the go_fd of that number was closed, or why the descriptor cannot be registered.

@@ -1,8 +1,9 @@
 // Waiting for a descriptor without reading or writing it. The poller's edges only prompt a look: poll(2) says
 // whether it is ready, which makes these waits level-triggered.
+#include "io/readiness.h"
+
 #include "io/operation.h"
 #include "io/system.h"
-#include "memory/pool.h"
 
 #include <goro/panic.h>
 
@@ -52,14 +53,14 @@ static void close_as_hint(struct goro_machine *m, struct goro_listener *listener
 }
 
 // Whether the next call has its result already, whatever poll(2) would say.
-static bool needs_no_wait(go_fd *fd, unsigned direction) {
+static bool needs_no_wait(struct goro_fd *fd, unsigned direction) {
     if (load_relaxed(&goro_fd_side(fd, direction)->kept) || (fd->traits.refused & direction))
         return true;
     return direction == GORO_READABLE ? load_relaxed(&fd->errand_state) == GORO_ERRAND_FINISHED
                                       : fd->traits.always_writable;
 }
 
-static bool is_ready(go_fd *fd, unsigned direction) {
+static bool is_ready(struct goro_fd *fd, unsigned direction) {
     if (needs_no_wait(fd, direction) || goro_fd_begin_use(fd))
         return true;
     bool ready = goro_ready_now(fd->number, direction == GORO_READABLE ? POLLIN : POLLOUT);
@@ -69,7 +70,7 @@ static bool is_ready(go_fd *fd, unsigned direction) {
 
 // Whether it now listens; if not, the descriptor is ready, or cannot be registered, which the next call
 // reports.
-static bool listen_unless_ready(go_fd *fd, struct goro_listener *listener) {
+static bool listen_unless_ready(struct goro_fd *fd, struct goro_listener *listener) {
     for (;;) {
         uint32_t edges = goro_poll_record_edges(fd->record, listener->events);
         bool ready = is_ready(fd, listener->events);
@@ -85,7 +86,7 @@ static bool listen_unless_ready(go_fd *fd, struct goro_listener *listener) {
     }
 }
 
-static void *arm(go_fd *fd, unsigned direction) {
+static void *arm(struct goro_fd *fd, unsigned direction) {
     struct goro_machine *m = goro_enter();
     struct armed *armed = goro_channel_embed(m, sizeof *armed, GORO_CHANNEL_SIGNAL, 0);
     goro_leave(m);
@@ -102,7 +103,7 @@ static void *arm(go_fd *fd, unsigned direction) {
 }
 
 static void disarm(void *object, void *channel) {
-    go_fd *fd = object;
+    struct goro_fd *fd = goro_handle_object(object);
     struct armed *armed = channel;
     struct goro_machine *m = goro_enter();
     if (armed->listener.poller)
@@ -112,23 +113,27 @@ static void disarm(void *object, void *channel) {
     goro_fd_drop(fd);
 }
 
-static void *arm_reading(void *fd) {
-    return arm(fd, GORO_READABLE);
+// The select checks the handle as it begins. By the time that it arms again, the handle may have ended.
+static void *arm_reading(void *handle) {
+    return arm(goro_handle_object(handle), GORO_READABLE);
 }
 
-static void *arm_writing(void *fd) {
-    return arm(fd, GORO_WRITABLE);
+static void *arm_writing(void *handle) {
+    return arm(goro_handle_object(handle), GORO_WRITABLE);
 }
 
-static go_case source_case(go_fd *fd, void *(*arm_side)(void *)) {
-    return fd ? (go_case){.kind = GO_CASE_SOURCE, .object = fd, .as.source = {arm_side, disarm}}
-              : (go_case){0};
+go_case goro_fd_case(struct goro_fd *fd, unsigned direction) {
+    if (!fd)
+        return (go_case){0};
+    return (go_case){.kind = GO_CASE_DESCRIPTOR,
+                     .object = goro_handle_of(fd),
+                     .as.source = {direction == GORO_READABLE ? arm_reading : arm_writing, disarm}};
 }
 
 go_case go_on_readable(go_fd *fd) {
-    return source_case(fd, arm_reading);
+    return goro_fd_case(goro_fd_of(fd), GORO_READABLE);
 }
 
 go_case go_on_writable(go_fd *fd) {
-    return source_case(fd, arm_writing);
+    return goro_fd_case(goro_fd_of(fd), GORO_WRITABLE);
 }

@@ -1,5 +1,6 @@
 #include "io/resolve.h"
 
+#include "context/context.h"
 #include "io/lookup.h"
 #include "io/system.h"
 
@@ -153,6 +154,7 @@ int goro_resolve_one(go_addr *out, go_ctx *ctx, struct goro_network network, con
 }
 
 int go_resolve(go_addr *out, go_ctx *ctx, const char *network, const char *address) {
+    goro_context_done(ctx); // A numeric address needs no context, but a stale one must panic all the same.
     struct goro_network parsed;
     int error = goro_parse_network(&parsed, network);
     return error ? error : goro_resolve_one(out, ctx, parsed, address);

@@ -135,7 +135,8 @@ static int subscribe(void *channel, int signo) {
 int go_signal_notify(go_chan(int) ch, int signo) {
     if (!ch)
         go_panic("os/signal: Notify using nil channel");
-    goro_live_channel(ch, GORO_HANDLE_SENDABLE, "go_signal_notify");
+    if (goro_live_channel(ch, GORO_HANDLE_SENDABLE, __func__)->element_size != sizeof signo)
+        go_panic("go_signal_notify: the channel must be a go_chan(int)");
     // The query refuses what is no signal, and those that libc keeps for itself.
     if (signo == SIGKILL || signo == SIGSTOP || goro_signal_action(signo, NULL, NULL) < 0)
         return -EINVAL;

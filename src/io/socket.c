@@ -19,14 +19,14 @@ void goro_socket_tune(int number) {
     goro_socket_set(number, SOL_SOCKET, SO_KEEPALIVE, 1);
 }
 
-int goro_socket_wrap(go_fd **out, int number, enum goro_fd_kind kind) {
+int goro_socket_wrap(struct goro_fd **out, int number, enum goro_fd_kind kind) {
     int error = goro_fd_new(out, number, (struct goro_fd_traits){.kind = kind, .tuned = true});
     if (error)
         goro_close(number);
     return error;
 }
 
-int goro_socket_open(go_fd **out, int family, int type) {
+int goro_socket_open(struct goro_fd **out, int family, int type) {
     int number = goro_system(socket(family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
     if (number < 0)
         return number;
@@ -73,12 +73,12 @@ go_addr goro_socket_destination(int number, const go_addr *to) {
     return address;
 }
 
-void goro_socket_set_peer(go_fd *fd, const go_addr *peer) {
+void goro_socket_set_peer(struct goro_fd *fd, const go_addr *peer) {
     if (goro_address_family(peer) == AF_INET || goro_address_family(peer) == AF_INET6)
         memcpy(&fd->peer, &peer->storage, peer->length);
 }
 
-int goro_socket_name(go_fd *fd, bool remote, go_addr *out) {
+int goro_socket_name(struct goro_fd *fd, bool remote, go_addr *out) {
     int error = goro_fd_begin_use(fd);
     if (error)
         return error;
@@ -90,7 +90,7 @@ int goro_socket_name(go_fd *fd, bool remote, go_addr *out) {
     return error;
 }
 
-static int format_name(go_fd *fd, bool remote, char *buffer, size_t size) {
+static int format_name(struct goro_fd *fd, bool remote, char *buffer, size_t size) {
     if (size > 0)
         buffer[0] = '\0';
     go_addr address = {.length = sizeof fd->peer};
@@ -103,9 +103,9 @@ static int format_name(go_fd *fd, bool remote, char *buffer, size_t size) {
 }
 
 int go_local_addr(go_fd *fd, char *buffer, size_t size) {
-    return format_name(fd, false, buffer, size);
+    return format_name(goro_fd_of(fd), false, buffer, size);
 }
 
 int go_remote_addr(go_fd *fd, char *buffer, size_t size) {
-    return format_name(fd, true, buffer, size);
+    return format_name(goro_fd_of(fd), true, buffer, size);
 }

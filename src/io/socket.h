@@ -4,7 +4,7 @@
 #include "io/fd.h"
 
 // A non-blocking socket with Go's options for its kind. 0 or a negative error.
-int goro_socket_open(go_fd **out, int family, int type);
+int goro_socket_open(struct goro_fd **out, int family, int type);
 
 // No Nagle delay, and keep-alives.
 void goro_socket_tune(int number);
@@ -13,7 +13,7 @@ void goro_socket_tune(int number);
 void goro_socket_set(int number, int level, int name, int value);
 
 // Wraps a non-blocking socket, or closes it on failure.
-int goro_socket_wrap(go_fd **out, int number, enum goro_fd_kind kind);
+int goro_socket_wrap(struct goro_fd **out, int number, enum goro_fd_kind kind);
 
 // bind(2) and connect(2), with errors that name their cause. From connect, -EAGAIN is a Unix listener's full
 // backlog.
@@ -24,7 +24,7 @@ int goro_socket_connect(int number, const go_addr *address);
 go_addr goro_socket_destination(int number, const go_addr *to);
 
 // Remembers the peer if it is an IP address.
-void goro_socket_set_peer(go_fd *fd, const go_addr *peer);
+void goro_socket_set_peer(struct goro_fd *fd, const go_addr *peer);
 
 // The kernel's word on the socket's own address, or on its peer's.
-int goro_socket_name(go_fd *fd, bool remote, go_addr *out);
+int goro_socket_name(struct goro_fd *fd, bool remote, go_addr *out);

@@ -66,7 +66,7 @@ static bool is_expanded(char byte) {
     return byte == '\n' || byte == '\r' || byte == '\t' || byte == '\b';
 }
 
-size_t goro_terminal_room(go_fd *fd, const char *bytes, size_t size) {
+size_t goro_terminal_room(struct goro_fd *fd, const char *bytes, size_t size) {
     size = goro_at_most(size, LEAST_ROOM);
     size_t plain = 0;
     while (plain < size && !is_expanded(bytes[plain]))

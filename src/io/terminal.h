@@ -8,4 +8,4 @@
 ssize_t goro_terminal_read(struct goro_operation *operation, struct goro_input *input);
 
 // How many of `bytes` a terminal that polls writable is sure to take without blocking.
-size_t goro_terminal_room(go_fd *fd, const char *bytes, size_t size);
+size_t goro_terminal_room(struct goro_fd *fd, const char *bytes, size_t size);

@@ -44,7 +44,7 @@ GORO_INLINE ssize_t receive_and_count(int number, void *buffer, size_t size, int
 // Spares the next read a system call that is sure to fail. A short read shows that nothing is left. One that
 // fills its buffer, as go_read_full's do, does not; once that has cost a failure, such reads ask the kernel.
 GORO_INLINE ssize_t receive_tcp(struct goro_operation *operation, void *buffer, size_t size) {
-    go_fd *fd = operation->fd;
+    struct goro_fd *fd = operation->fd;
     if (unlikely(load_relaxed(&fd->exposed))) {
         store_relaxed(&fd->exposed, false);
         fd->has_low_water = goro_socket_option(fd->number, SO_RCVLOWAT) > 1;
@@ -68,7 +68,7 @@ GORO_INLINE ssize_t receive_tcp(struct goro_operation *operation, void *buffer, 
 
 static inline ssize_t attempt_read(struct goro_operation *operation, void *argument) {
     struct goro_input *input = argument;
-    go_fd *fd = operation->fd;
+    struct goro_fd *fd = operation->fd;
     input->size = goro_at_most(input->size, LARGEST_TRANSFER);
     if (fd->traits.kind == GORO_FD_MESSAGES)
         return goro_message_receive(operation, input);
@@ -81,7 +81,7 @@ static inline ssize_t attempt_read(struct goro_operation *operation, void *argum
     return count == 0 ? goro_end_of_stream(fd) : count;
 }
 
-ssize_t goro_read(go_fd *fd, struct goro_channel *done, struct goro_input *input) {
+ssize_t goro_read(struct goro_fd *fd, struct goro_channel *done, struct goro_input *input) {
     struct goro_operation operation;
     ssize_t count = goro_operation_begin(&operation, fd, GORO_READABLE, done);
     if (unlikely(count))
@@ -93,7 +93,7 @@ ssize_t goro_read(go_fd *fd, struct goro_channel *done, struct goro_input *input
     return count;
 }
 
-GORO_INLINE ssize_t read_some(go_fd *fd, struct goro_channel *done, void *buffer, size_t size) {
+GORO_INLINE ssize_t read_some(struct goro_fd *fd, struct goro_channel *done, void *buffer, size_t size) {
     int error = size == 0 ? goro_operation_check(fd, GORO_READABLE, done) : goro_check_buffer(buffer, size);
     if (unlikely(error || size == 0))
         return error;
@@ -101,14 +101,15 @@ GORO_INLINE ssize_t read_some(go_fd *fd, struct goro_channel *done, void *buffer
 }
 
 ssize_t go_read_ctx(go_fd *fd, go_ctx *ctx, void *buffer, size_t size) {
-    return read_some(fd, goro_context_done(ctx), buffer, size);
+    return read_some(goro_fd_of(fd), goro_context_done(ctx), buffer, size);
 }
 
 ssize_t go_read(go_fd *fd, void *buffer, size_t size) {
-    return read_some(fd, NULL, buffer, size);
+    return read_some(goro_fd_of(fd), NULL, buffer, size);
 }
 
-ssize_t go_read_from(go_fd *fd, void *buffer, size_t size, go_addr *from) {
+ssize_t go_read_from(go_fd *handle, void *buffer, size_t size, go_addr *from) {
+    struct goro_fd *fd = goro_fd_of(handle);
     if (from)
         from->length = 0;
     if (fd && fd->traits.kind != GORO_FD_MESSAGES)
@@ -126,7 +127,8 @@ static ssize_t conclude(struct goro_operation *operation, size_t moved, size_t s
     return moved > 0 ? (ssize_t)moved : last;
 }
 
-ssize_t goro_read_rest(go_fd *fd, struct goro_channel *done, void *buffer, size_t size, size_t moved) {
+ssize_t goro_read_rest(struct goro_fd *fd, struct goro_channel *done, void *buffer, size_t size,
+                       size_t moved) {
     struct goro_operation operation;
     ssize_t count = goro_operation_begin(&operation, fd, GORO_READABLE, done);
     if (unlikely(count)) {
@@ -145,18 +147,18 @@ ssize_t goro_read_rest(go_fd *fd, struct goro_channel *done, void *buffer, size_
     return conclude(&operation, moved, size, count);
 }
 
-static ssize_t read_full(go_fd *fd, struct goro_channel *done, void *buffer, size_t size) {
+static ssize_t read_full(struct goro_fd *fd, struct goro_channel *done, void *buffer, size_t size) {
     if (unlikely(size == 0 || goro_check_buffer(buffer, size)))
         return read_some(fd, done, buffer, size);
     return goro_read_rest(fd, done, buffer, size, 0);
 }
 
 ssize_t go_read_full_ctx(go_fd *fd, go_ctx *ctx, void *buffer, size_t size) {
-    return read_full(fd, goro_context_done(ctx), buffer, size);
+    return read_full(goro_fd_of(fd), goro_context_done(ctx), buffer, size);
 }
 
 ssize_t go_read_full(go_fd *fd, void *buffer, size_t size) {
-    return read_full(fd, NULL, buffer, size);
+    return read_full(goro_fd_of(fd), NULL, buffer, size);
 }
 
 static GORO_NOINLINE ssize_t send_to(int number, const struct output *output) {
@@ -169,18 +171,18 @@ static GORO_NOINLINE ssize_t send_to(int number, const struct output *output) {
 
 static ssize_t attempt_write(struct goro_operation *operation, void *argument) {
     const struct output *output = argument;
-    go_fd *fd = operation->fd;
+    struct goro_fd *fd = operation->fd;
     if (unlikely(!goro_fd_is_socket(fd)))
         return goro_device_write(fd, output->buffer, output->size);
     return output->to ? send_to(fd->number, output)
                       : goro_system(send(fd->number, output->buffer, output->size, SEND_FLAGS));
 }
 
-static ssize_t write_all(go_fd *fd, go_ctx *ctx, const char *buffer, size_t size, const go_addr *to) {
+ssize_t goro_write(struct goro_fd *fd, struct goro_channel *done, const char *buffer, size_t size,
+                   const go_addr *to) {
     struct goro_operation operation;
     ssize_t count = goro_check_buffer(buffer, size);
-    if (unlikely(count ||
-                 (count = goro_operation_begin(&operation, fd, GORO_WRITABLE, goro_context_done(ctx)))))
+    if (unlikely(count || (count = goro_operation_begin(&operation, fd, GORO_WRITABLE, done))))
         return count;
     size_t moved = 0;
     for (go_duration paused = 0;;) {
@@ -202,18 +204,18 @@ static ssize_t write_all(go_fd *fd, go_ctx *ctx, const char *buffer, size_t size
 }
 
 ssize_t go_write_ctx(go_fd *fd, go_ctx *ctx, const void *buffer, size_t size) {
-    return write_all(fd, ctx, buffer, size, NULL);
+    return goro_write(goro_fd_of(fd), goro_context_done(ctx), buffer, size, NULL);
 }
 
 ssize_t go_write(go_fd *fd, const void *buffer, size_t size) {
-    return write_all(fd, NULL, buffer, size, NULL);
+    return goro_write(goro_fd_of(fd), NULL, buffer, size, NULL);
 }
 
 ssize_t go_write_to(go_fd *fd, const void *buffer, size_t size, const go_addr *to) {
-    return write_all(fd, NULL, buffer, size, to);
+    return goro_write(goro_fd_of(fd), NULL, buffer, size, to);
 }
 
-static int shut_down(go_fd *fd, int half) {
+static int shut_down(struct goro_fd *fd, int half) {
     int error = goro_fd_begin_use(fd);
     if (error)
         return error;
@@ -226,9 +228,9 @@ static int shut_down(go_fd *fd, int half) {
 }
 
 int go_close_write(go_fd *fd) {
-    return shut_down(fd, SHUT_WR);
+    return shut_down(goro_fd_of(fd), SHUT_WR);
 }
 
 int go_close_read(go_fd *fd) {
-    return shut_down(fd, SHUT_RD);
+    return shut_down(goro_fd_of(fd), SHUT_RD);
 }

@@ -16,7 +16,12 @@ GORO_INLINE int goro_check_buffer(const void *buffer, size_t size) {
 }
 
 // go_read_ctx into a buffer that is not empty, given the context's done channel or NULL.
-ssize_t goro_read(go_fd *fd, struct goro_channel *done, struct goro_input *input);
+ssize_t goro_read(struct goro_fd *fd, struct goro_channel *done, struct goro_input *input);
 
 // go_read_full_ctx likewise, when `buffer` already holds its first `moved` bytes.
-ssize_t goro_read_rest(go_fd *fd, struct goro_channel *done, void *buffer, size_t size, size_t moved);
+ssize_t goro_read_rest(struct goro_fd *fd, struct goro_channel *done, void *buffer, size_t size,
+                       size_t moved);
+
+// go_write_ctx likewise, or with `to` go_write_to.
+ssize_t goro_write(struct goro_fd *fd, struct goro_channel *done, const char *buffer, size_t size,
+                   const go_addr *to);

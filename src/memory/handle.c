@@ -44,8 +44,6 @@ void goro_panic_borrowed(enum goro_handle_kind kind, const char *call) {
 
 // The live object that `handle` stands for, if it is of a kind that the call does not take; or NULL.
 static const struct description *other_kind(const void *handle, enum goro_handle_kind kind) {
-    if (goro_handle_is_live(handle, GORO_HANDLE_CHANNEL) && kind != GORO_HANDLE_CHANNEL)
-        return NULL; // A context or a timer may be outlived by its channel.
     for (size_t i = 0; i < sizeof descriptions / sizeof *descriptions; i++)
         if (!(descriptions[i].kind & kind) && goro_handle_is_live(handle, descriptions[i].kind))
             return &descriptions[i];

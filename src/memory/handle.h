@@ -2,11 +2,11 @@
 // reader.
 //
 // A handle is the object's address with a generation, which changes each time the block is used again, in the
-// 22 bits that an address leaves free. The object's stamp is its handle plus a small number that says which
+// 22 bits that an address leaves free. The object's seal is its handle plus a small number that says which
 // kinds of handle are live. Such blocks have pool classes of their own and are never unmapped, so a stale
-// handle always leads to a stamp, or to zero.
+// handle always leads to a seal, or to zero.
 //
-// Only the making and the last release of a handle write the stamp. A call tests it once, as it begins; from
+// Only the making and the last release of a handle write the seal. A call tests it once, as it begins; from
 // then on the call has the object's address, and keeps its memory by other means if it waits.
 #pragma once
 
@@ -15,10 +15,10 @@
 
 #include <goro/inline.h>
 
-// These lie between the two parts of a generation. A context or a timer is also the channel that it lends.
+// These lie between the two parts of a generation. A context or a timer is also the channel that it provides.
 enum goro_handle_kind {
     GORO_HANDLE_CHANNEL = 1 << 6,
-    GORO_HANDLE_SENDABLE = 1 << 7, // A channel that is not lent.
+    GORO_HANDLE_SENDABLE = 1 << 7, // A channel that is not borrowed.
     GORO_HANDLE_BUFFERED = 1 << 8, // One of those that has a buffer.
     GORO_HANDLE_CONTEXT = 1 << 9,
     GORO_HANDLE_TIMER = 1 << 10,
@@ -28,67 +28,66 @@ enum goro_handle_kind {
     GORO_HANDLE_ANY = (1 << 14) - (1 << 6),
 };
 
-// What a stamp adds to its handle. It is 0 for a buffered channel, which <goro/inline.h> finds by one
+// What a seal adds to its handle. It is 0 for a buffered channel, which <goro/inline.h> finds by one
 // compare.
-#define GORO_STAMP_FOR(kinds) \
+#define GORO_SEAL_FOR(kinds) \
     ((uintptr_t)((kinds) ^ (GORO_HANDLE_CHANNEL | GORO_HANDLE_SENDABLE | GORO_HANDLE_BUFFERED)))
 
-#define GORO_HAS_STAMP(type)                                                           \
-    _Static_assert(offsetof(type, stamp) == offsetof(struct goro_channel_view, stamp), \
-                   "the stamp is in the same place in every object")
+#define GORO_HAS_SEAL(type)                                                          \
+    _Static_assert(offsetof(type, seal) == offsetof(struct goro_channel_view, seal), \
+                   "the seal is in the same place in every object")
 
-GORO_INLINE _Atomic(uintptr_t) *goro_stamp(void *object) {
-    return (_Atomic(uintptr_t) *)(void *)((char *)object + offsetof(struct goro_channel_view, stamp));
+GORO_INLINE _Atomic(uintptr_t) *goro_seal(void *object) {
+    return (_Atomic(uintptr_t) *)(void *)((char *)object + offsetof(struct goro_channel_view, seal));
 }
 
 // Generations count through the 16 high bits of a handle, and carry into the 6 low ones.
 enum { GORO_GENERATIONS = 1 << 22, GORO_HIGH_GENERATIONS = 1 << 16 };
 
 GORO_INLINE uint32_t goro_generation(void *object) {
-    uintptr_t stamp = load_relaxed(goro_stamp(object));
-    return (uint32_t)(stamp >> 48 | stamp << 16) % GORO_GENERATIONS;
+    uintptr_t seal = load_relaxed(goro_seal(object));
+    return (uint32_t)(seal >> 48 | seal << 16) % GORO_GENERATIONS;
 }
 
-GORO_INLINE void goro_set_stamp(void *object, uint32_t generation, uint32_t kinds) {
+GORO_INLINE void goro_set_seal(void *object, uint32_t generation, uint32_t kinds) {
     uintptr_t spread = (uintptr_t)generation << 48 | generation % GORO_GENERATIONS >> 16;
-    store_relaxed(goro_stamp(object), ((uintptr_t)object | spread) + GORO_STAMP_FOR(kinds));
+    store_relaxed(goro_seal(object), ((uintptr_t)object | spread) + GORO_SEAL_FOR(kinds));
 }
 
 GORO_INLINE void *goro_handle_of(void *object) {
-    return (void *)((uintptr_t)object | (load_relaxed(goro_stamp(object)) & ~GORO_ADDRESS_MASK));
+    return (void *)((uintptr_t)object | (load_relaxed(goro_seal(object)) & ~GORO_ADDRESS_MASK));
 }
 
 // `handle` is not NULL.
 GORO_INLINE bool goro_handle_is_live(const void *handle, enum goro_handle_kind kind) {
-    uintptr_t added = load_relaxed(goro_stamp(goro_handle_object(handle))) - (uintptr_t)handle;
-    return ((added ^ (GORO_STAMP_FOR(kind) & kind)) & ~(uintptr_t)(GORO_HANDLE_ANY & ~kind)) == 0;
+    uintptr_t added = load_relaxed(goro_seal(goro_handle_object(handle))) - (uintptr_t)handle;
+    return ((added ^ (GORO_SEAL_FOR(kind) & kind)) & ~(uintptr_t)(GORO_HANDLE_ANY & ~kind)) == 0;
 }
 
 GORO_INLINE void goro_handle_end(void *object) {
-    store_relaxed(goro_stamp(object), (uintptr_t)goro_handle_of(object) + GORO_STAMP_FOR(0));
+    store_relaxed(goro_seal(object), (uintptr_t)goro_handle_of(object) + GORO_SEAL_FOR(0));
 }
 
 // Ends the handle of a context or a timer, but not that of its channel.
-GORO_INLINE void goro_handle_end_lender(void *object) {
-    store_relaxed(goro_stamp(object),
-                  (uintptr_t)goro_handle_of(object) + GORO_STAMP_FOR(GORO_HANDLE_CHANNEL));
+GORO_INLINE void goro_handle_end_provider(void *object) {
+    store_relaxed(goro_seal(object), (uintptr_t)goro_handle_of(object) + GORO_SEAL_FOR(GORO_HANDLE_CHANNEL));
 }
 
-// Up to GORO_POOL_MAX_SIZE bytes, with a new stamp of `kinds` and the rest not zeroed; NULL when out of
+// Up to GORO_POOL_MAX_SIZE bytes, with a new seal of `kinds` and the rest not zeroed; NULL when out of
 // memory.
 GORO_INLINE void *goro_object_allocate(struct goro_machine *m, size_t size, uint32_t kinds) {
     void *object = unlikely(goro_observing(GORO_OBSERVE_MEMORY))
                        ? goro_hook_allocate_object(size)
                        : goro_pool_take(m, GORO_POOL_SIZES + goro_pool_class(size));
     if (likely(object))
-        goro_set_stamp(object, goro_generation(object) + 1, kinds);
+        goro_set_seal(object, goro_generation(object) + 1, kinds);
     return object;
 }
 
 // Its handles have ended.
 GORO_INLINE void goro_object_free(struct goro_machine *m, void *object, size_t size) {
-    goro_checked_assert(load_relaxed(goro_stamp(object)) ==
-                        (uintptr_t)goro_handle_of(object) + GORO_STAMP_FOR(0));
+    goro_checked_assert(load_relaxed(goro_seal(object)) ==
+                        (uintptr_t)goro_handle_of(object) + GORO_SEAL_FOR(0));
     if (unlikely(goro_observing(GORO_OBSERVE_MEMORY)))
         goro_hook_free(object);
     else
@@ -109,10 +108,11 @@ GORO_INLINE void *goro_live_object(const void *handle, enum goro_handle_kind kin
 }
 
 // An object's count of references keeps three sorts apart, so that the program cannot release what is not its
-// own: the program's, those of a context's children, and that of the object which lends it.
+// own: the program's, those of dependents (a context's children, a descriptor's readers), and that of its
+// provider.
 #define GORO_REFERENCE_OF_PROGRAM ((uint64_t)1)
-#define GORO_REFERENCE_OF_CHILDREN ((uint64_t)1 << 48)
-#define GORO_REFERENCE_OF_LENDER ((uint64_t)1 << 63)
+#define GORO_REFERENCE_OF_DEPENDENT ((uint64_t)1 << 38)
+#define GORO_REFERENCE_OF_PROVIDER ((uint64_t)1 << 63)
 
 GORO_INLINE void goro_reference_add(_Atomic(uint64_t) *references, uint64_t reference) {
     atomic_fetch_add_explicit(references, reference, memory_order_relaxed);
@@ -128,9 +128,9 @@ GORO_INLINE bool goro_reference_drop(_Atomic(uint64_t) *references, uint64_t ref
 GORO_INLINE void goro_reference_check(_Atomic(uint64_t) *references, const void *handle,
                                       enum goro_handle_kind kind, const char *call) {
     uint64_t count = load_relaxed(references);
-    if (likely(count % GORO_REFERENCE_OF_CHILDREN))
+    if (likely(count % GORO_REFERENCE_OF_DEPENDENT))
         return;
-    if (count & GORO_REFERENCE_OF_LENDER)
+    if (count & GORO_REFERENCE_OF_PROVIDER)
         goro_panic_borrowed(kind, call);
     goro_panic_released(handle, kind, call);
 }

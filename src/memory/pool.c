@@ -30,6 +30,7 @@ static struct store {
     GORO_OWN_LINE struct goro_spin lock;
     _Atomic(struct slab *) slabs;
     struct slab *current;
+    struct slab *unsearched; // No slab before this one is empty.
     void **batches;
     size_t batch_count, fewest_batches, batches_after_trim;
     struct goro_pool_cache loose; // For threads with no P.
@@ -72,8 +73,9 @@ static struct slab *slab_with_room(size_t size_class) {
                     (char *)slab + slab->size)
         return slab;
     struct slab *first = load_relaxed(&store->slabs);
-    for (slab = first; slab && (load_relaxed(&slab->carved) || slab->emptying);)
+    for (slab = store->unsearched; slab && (load_relaxed(&slab->carved) || slab->emptying);)
         slab = slab->next;
+    store->unsearched = slab;
     // A program that has filled one slab is likely to fill the next, so that gets huge pages.
     if (!slab && (slab = goro_map_aligned(SLAB_SIZE, first != NULL))) {
         if (goro_observing(GORO_OBSERVE_MEMORY))
@@ -102,7 +104,7 @@ static void *take_batch(size_t size_class) {
     for (size_t i = GORO_POOL_BATCH; i-- > 0;) {
         void *block = block_at(slab, size_class, first + i);
         if (has_handles(size_class))
-            goro_set_stamp(block, slab->generation, 0);
+            goro_set_seal(block, slab->generation, 0);
         goro_pool_cache_push(&carved, block);
     }
     store_relaxed(&slab->carved, first + GORO_POOL_BATCH);
@@ -262,6 +264,7 @@ static void trim(size_t size_class) {
         goro_spin_lock(&store->lock, GORO_RANK_POOL);
         store_relaxed(&slab->carved, 0);
         slab->emptying = false;
+        store->unsearched = load_relaxed(&store->slabs);
         goro_spin_unlock(&store->lock);
     }
 }
@@ -316,6 +319,7 @@ void goro_pool_unmap(void) {
             }
         }
         store_release(&store->slabs, kept);
+        store->unsearched = kept;
         store->fewest_batches = store->batches_after_trim = 0;
         goro_spin_unlock(&store->lock);
     }

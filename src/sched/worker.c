@@ -69,11 +69,17 @@ bool goro_worker_await_processor(struct goro_machine *m) {
     return stays;
 }
 
+// Under the scheduler's lock.
+static void enlist(struct goro_machine *m) {
+    goro_list_append(&scheduler->machines, &m->all);
+    scheduler->machines_in[m->state]++;
+}
+
 void goro_worker_run_first(struct goro_machine *m, struct goro_goroutine *g) {
     m->first = true;
     m->picked = m->current = g;
     goro_scheduler_lock();
-    goro_list_append(&scheduler->machines, &m->all);
+    enlist(m);
     scheduler->machine_count++;
     scheduler->under_main = true;
     if (!goro_machine_acquire(m)) { // The runtime was busy already. It starts as a goroutine that lost its P.
@@ -93,7 +99,7 @@ static void *run_machine(void *record) {
     goro_thread_set_up_named("goro");
     goro_scheduler_lock();
     scheduler->machines_starting--;
-    goro_list_append(&scheduler->machines, &m->all);
+    enlist(m);
     goro_machine_acquire(m);
     goro_scheduler_unlock();
 

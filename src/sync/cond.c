@@ -1,5 +1,6 @@
 // A condition is only a queue. A waiter joins it before it unlocks the mutex, so no signal is missed, and a
 // signal passes over waiters that have given up, so none is wasted.
+#include "base/null.h"
 #include "context/context.h"
 #include "sync/mutex.h"
 
@@ -37,10 +38,14 @@ GORO_INLINE int wait_for_signal(struct cond *cond, go_mutex *mutex, struct goro_
 }
 
 void go_cond_wait(go_cond *cond, go_mutex *mutex) {
+    goro_check_pointer(__func__, "condition variable", cond);
+    goro_check_pointer(__func__, "mutex", mutex);
     wait_for_signal(cond_of(cond), mutex, NULL);
 }
 
 int go_cond_wait_ctx(go_cond *cond, go_ctx *ctx, go_mutex *mutex) {
+    goro_check_pointer(__func__, "condition variable", cond);
+    goro_check_pointer(__func__, "mutex", mutex);
     int error = goro_context_error(ctx);
     return error ? error : wait_for_signal(cond_of(cond), mutex, goro_context_done(ctx));
 }
@@ -48,6 +53,7 @@ int go_cond_wait_ctx(go_cond *cond, go_ctx *ctx, go_mutex *mutex) {
 // A waiter joins the queue before it unlocks the mutex. So any waiter that the caller can know of is visible
 // without the queue's lock, and an empty queue needs none.
 void go_cond_signal(go_cond *storage) {
+    goro_check_pointer(__func__, "condition variable", storage);
     struct cond *cond = cond_of(storage);
     if (goro_list_empty(&cond->waiters))
         return;
@@ -62,6 +68,7 @@ void go_cond_signal(go_cond *storage) {
 }
 
 void go_cond_broadcast(go_cond *storage) {
+    goro_check_pointer(__func__, "condition variable", storage);
     struct cond *cond = cond_of(storage);
     if (goro_list_empty(&cond->waiters))
         return;

@@ -11,7 +11,7 @@
 
 struct group {
     struct goro_lock lock;
-    _Atomic(uintptr_t) stamp;
+    _Atomic(uintptr_t) seal;
     _Atomic(int) result; // Written before the task gives up its place, so the lock orders it.
     struct goro_list starters, waiters;
     long running;
@@ -20,19 +20,19 @@ struct group {
     go_ctx *ctx;
 };
 
-GORO_HAS_STAMP(struct group);
+GORO_HAS_SEAL(struct group);
 
 go_group *go_group_new(go_ctx *parent, int limit) {
-    go_ctx *ctx = goro_context_make_lent(parent, __func__);
+    go_ctx *ctx = goro_context_provide(parent, __func__);
     struct goro_machine *m = goro_enter();
     struct group *group = goro_object_allocate(m, sizeof *group, GORO_HANDLE_GROUP);
     if (unlikely(!group)) {
         goro_leave(m);
-        goro_context_end_loan(ctx);
+        goro_context_release_provided(ctx);
         go_panic("out of memory");
     }
-    uintptr_t stamp = load_relaxed(&group->stamp);
-    *group = (struct group){.stamp = stamp, .limit = limit > 0 ? limit : 0, .ctx = ctx};
+    uintptr_t seal = load_relaxed(&group->seal);
+    *group = (struct group){.seal = seal, .limit = limit > 0 ? limit : 0, .ctx = ctx};
     goro_lock_init(m, &group->lock);
     goro_leave(m);
     return goro_handle_of(group);
@@ -143,7 +143,7 @@ int go_group_wait(go_group *handle) {
     goro_handle_end(group);
     int result = load_relaxed(&group->result);
     go_ctx_cancel(group->ctx); // Others may have retained it.
-    goro_context_end_loan(group->ctx);
+    goro_context_release_provided(group->ctx);
     struct goro_machine *m = goro_enter();
     goro_object_free(m, group, sizeof *group);
     goro_leave(m);

@@ -1,5 +1,6 @@
 #include "sync/mutex.h"
 
+#include "base/null.h"
 #include "context/context.h"
 #include "core/now.h"
 #include "core/report.h"
@@ -118,15 +119,18 @@ GORO_INLINE int lock(struct goro_mutex *mutex, struct goro_channel *done) {
 }
 
 void(go_mutex_lock)(go_mutex *mutex) {
+    goro_check_pointer(__func__, "mutex", mutex);
     lock(mutex_of(mutex), NULL);
 }
 
 int go_mutex_lock_ctx(go_mutex *mutex, go_ctx *ctx) {
+    goro_check_pointer(__func__, "mutex", mutex);
     int error = goro_context_error(ctx);
     return error ? error : lock(mutex_of(mutex), goro_context_done(ctx));
 }
 
 bool go_mutex_trylock(go_mutex *storage) {
+    goro_check_pointer(__func__, "mutex", storage);
     struct goro_mutex *mutex = mutex_of(storage);
     struct goro_machine *m = goro_enter();
     goro_lock(m, &mutex->lock);
@@ -154,6 +158,7 @@ static GORO_NOINLINE void unlock_slowly(struct goro_mutex *mutex) {
 }
 
 void(go_mutex_unlock)(go_mutex *mutex) {
+    goro_check_pointer(__func__, "mutex", mutex);
     if (!goro_step_privately(mutex, GORO_UNLOCK))
         unlock_slowly(mutex_of(mutex));
 }

@@ -9,6 +9,7 @@
 // a reader may leave by whichever is positive, so it may unlock on another P. Whoever needs the true count
 // gathers it: clears `spread`, then empties each P's entry under the table's lock. A reader checks `spread`
 // under that same lock, so it is either gathered or turned away.
+#include "base/null.h"
 #include "context/context.h"
 #include "core/report.h"
 #include "core/scheduler.h"
@@ -197,15 +198,18 @@ GORO_INLINE int read_lock(struct rwmutex *rwmutex, struct goro_channel *done) {
 }
 
 void(go_rwmutex_rlock)(go_rwmutex *rwmutex) {
+    goro_check_pointer(__func__, "mutex", rwmutex);
     read_lock(rwmutex_of(rwmutex), NULL);
 }
 
 int go_rwmutex_rlock_ctx(go_rwmutex *rwmutex, go_ctx *ctx) {
+    goro_check_pointer(__func__, "mutex", rwmutex);
     int error = goro_context_error(ctx);
     return error ? error : read_lock(rwmutex_of(rwmutex), goro_context_done(ctx));
 }
 
 bool go_rwmutex_tryrlock(go_rwmutex *storage) {
+    goro_check_pointer(__func__, "mutex", storage);
     struct rwmutex *rwmutex = rwmutex_of(storage);
     struct goro_machine *m = goro_enter();
     bool taken = take_for_reading(m, rwmutex);
@@ -234,6 +238,7 @@ static GORO_NOINLINE void read_unlock_slowly(struct rwmutex *rwmutex) {
 }
 
 void(go_rwmutex_runlock)(go_rwmutex *rwmutex) {
+    goro_check_pointer(__func__, "mutex", rwmutex);
     if (!count_privately(rwmutex_of(rwmutex), -1))
         read_unlock_slowly(rwmutex_of(rwmutex));
 }
@@ -296,15 +301,18 @@ GORO_INLINE int write_lock(struct rwmutex *rwmutex, struct goro_channel *done) {
 }
 
 void(go_rwmutex_lock)(go_rwmutex *rwmutex) {
+    goro_check_pointer(__func__, "mutex", rwmutex);
     write_lock(rwmutex_of(rwmutex), NULL);
 }
 
 int go_rwmutex_lock_ctx(go_rwmutex *rwmutex, go_ctx *ctx) {
+    goro_check_pointer(__func__, "mutex", rwmutex);
     int error = goro_context_error(ctx);
     return error ? error : write_lock(rwmutex_of(rwmutex), goro_context_done(ctx));
 }
 
 bool go_rwmutex_trylock(go_rwmutex *storage) {
+    goro_check_pointer(__func__, "mutex", storage);
     struct rwmutex *rwmutex = rwmutex_of(storage);
     struct goro_machine *m = goro_enter();
     goro_lock(m, &rwmutex->writers.lock);
@@ -326,6 +334,7 @@ static GORO_NOINLINE void write_unlock_slowly(struct rwmutex *rwmutex) {
 }
 
 void(go_rwmutex_unlock)(go_rwmutex *rwmutex) {
+    goro_check_pointer(__func__, "mutex", rwmutex);
     if (!goro_step_privately(rwmutex, GORO_WRITE_UNLOCK))
         write_unlock_slowly(rwmutex_of(rwmutex));
 }

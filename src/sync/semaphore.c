@@ -1,5 +1,6 @@
 // A weighted semaphore. Units go to the oldest waiter first, and nobody passes it, so a large request cannot
 // starve. A waiter's `data` points to its weight, which is taken before it is woken.
+#include "base/null.h"
 #include "context/context.h"
 #include "sync/object.h"
 
@@ -88,16 +89,19 @@ GORO_INLINE int acquire(struct semaphore *semaphore, long weight, struct goro_ch
 }
 
 void go_sema_acquire(go_sema *semaphore, long weight) {
+    goro_check_pointer(__func__, "semaphore", semaphore);
     acquire(checked(semaphore, weight), weight, NULL);
 }
 
 int go_sema_acquire_ctx(go_sema *storage, go_ctx *ctx, long weight) {
+    goro_check_pointer(__func__, "semaphore", storage);
     struct semaphore *semaphore = checked(storage, weight);
     int error = goro_context_error(ctx);
     return error ? error : acquire(semaphore, weight, goro_context_done(ctx));
 }
 
 bool go_sema_try_acquire(go_sema *storage, long weight) {
+    goro_check_pointer(__func__, "semaphore", storage);
     struct semaphore *semaphore = checked(storage, weight);
     struct goro_machine *m = goro_enter();
     goro_lock(m, &semaphore->lock);
@@ -109,6 +113,7 @@ bool go_sema_try_acquire(go_sema *storage, long weight) {
 }
 
 void go_sema_release(go_sema *storage, long weight) {
+    goro_check_pointer(__func__, "semaphore", storage);
     struct semaphore *semaphore = checked(storage, weight);
     struct goro_machine *m = goro_enter_private(&semaphore->lock);
     if (likely(m)) {

@@ -52,7 +52,7 @@ static void arm_next_tick(struct goro_machine *m, struct timer *timer) {
 }
 
 static void end_ownership(struct goro_machine *m, struct timer *timer) {
-    goro_channel_end_loan(&timer->timed.channel);
+    goro_channel_release_provided(&timer->timed.channel);
     goro_channel_drop(m, &timer->timed.channel);
 }
 
@@ -226,7 +226,7 @@ void go_timer_free(go_timer *handle) {
         return;
     struct goro_machine *m = goro_enter();
     struct timer *timer = goro_live_object(handle, GORO_HANDLE_TIMER, __func__);
-    goro_handle_end_lender(timer);
+    goro_handle_end_provider(timer);
     goro_lock_outer(m, &timer->lock);
     stop(m, timer);
     goro_unlock(m, &timer->lock);
@@ -243,7 +243,7 @@ void go_timer_detach(go_timer *handle) {
         goro_leave(m);
         go_panic("go_timer_detach of a ticker, which would never be freed");
     }
-    goro_handle_end_lender(timer);
+    goro_handle_end_provider(timer);
     goro_lock_outer(m, &timer->lock);
     // In this order, since a claim sets `due` before the timer stops being pending.
     bool will_fire = timer->detached = goro_timer_pending(&timer->timer) || load_relaxed(&timer->due);

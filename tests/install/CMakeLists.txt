@@ -10,5 +10,5 @@ foreach(function ${functions})
     string(REGEX REPLACE "^test_([a-z_]+).*" "\\1" name "${function}")
     add_test(NAME install.${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check ${name})
     set_tests_properties(install.${name} PROPERTIES TIMEOUT 300 ENVIRONMENT
-        "CC=${CMAKE_C_COMPILER};SOURCE=${PROJECT_SOURCE_DIR};BUILD=${PROJECT_BINARY_DIR};VERSION=${PROJECT_VERSION}")
+        "CC=${CMAKE_C_COMPILER};SOURCE=${PROJECT_SOURCE_DIR};BUILD=${PROJECT_BINARY_DIR};VERSION=${PROJECT_VERSION};ABI=${GORO_ABI}")
 endforeach()

@@ -160,7 +160,7 @@ TEST(the_leak_sanitizer_says_who_made_what_leaked, RUN_ONCE) {
     EACH_BUILD(build, "address") {
         assert_reported(*build, "channel_leaked_by_main", "Direct leak", "leak_channel");
         assert_reported(*build, "channel_leaked_by_a_goroutine", "Direct leak", "leak_channel");
-        assert_reported(*build, "context_leaked", "Direct leak", "leak_context");
+        assert_reported(*build, "context_leaked", "Direct leak", "lose_context");
     }
     const char *argv[] = {PROGRAMS "/leak-gcc-shared", "channel_leaked_by_a_goroutine", NULL};
     assert_contains(run_program(argv, (const char *[]){"LSAN_OPTIONS=fast_unwind_on_malloc=0", NULL}).err,
@@ -172,9 +172,46 @@ TEST(the_address_sanitizer_reports_any_use_after_release, RUN_ONCE) {
         assert_reported(*build, "send_after_release", "heap-use-after-free", "released_channel");
     }
     EACH(scenario, "receive_after_release", "try_after_release", "select_after_release",
-         "close_after_release", "length_after_release", "release_after_release", "context_after_release",
-         "timer_after_free") {
+         "close_after_release", "length_after_release", "release_after_release") {
         assert_outcome(run("address-gcc-static", *scenario), FAULT_STATUS, "heap-use-after-free");
+    }
+}
+
+#define KINDS "channel", "context", "timer", "group", "descriptor", "reader"
+
+// The text lasts until the next call.
+static const char *joined(const char *first, const char *second) {
+    static char text[64];
+    (void)snprintf(text, sizeof text, "%s%s", first, second);
+    return text;
+}
+
+// The thread and leak sanitizers use memory again at once, so there the report is goro's own panic.
+TEST(every_sanitizer_reports_a_released_object_of_every_kind, RUN_ONCE) {
+    EACH(kind, KINDS) {
+        const char *scenario = joined(*kind, "_after_release");
+        assert_outcome(run("address-gcc-static", scenario), FAULT_STATUS, "heap-use-after-free");
+        assert_outcome(run("address-clang-shared", scenario), FAULT_STATUS, "heap-use-after-free");
+        EACH(build, "leak-gcc-shared", "memory_races-gcc-shared") {
+            struct outcome outcome = run(*build, joined(*kind, "_after_release"));
+            assert_outcome(outcome, FATAL_STATUS, joined("released ", *kind));
+        }
+    }
+}
+
+TEST(the_leak_sanitizer_finds_an_object_of_every_kind, RUN_ONCE) {
+    EACH(kind, KINDS) {
+        assert_outcome(run("address-gcc-static", joined(*kind, "_leaked")), FAULT_STATUS, "Direct leak");
+        const char *argv[] = {PROGRAMS "/leak-gcc-shared", joined(*kind, "_leaked"), NULL};
+        assert_contains(run_program(argv, (const char *[]){"LSAN_OPTIONS=fast_unwind_on_malloc=0", NULL}).err,
+                        "Direct leak");
+    }
+}
+
+TEST(valgrind_reports_a_released_or_leaked_object_of_every_kind, RUN_ONCE | SLOW) {
+    EACH(kind, KINDS) {
+        assert_outcome(run_valgrind(joined(*kind, "_after_release")), FAULT_STATUS, "free'd");
+        assert_outcome(run_valgrind(joined(*kind, "_leaked")), FAULT_STATUS, "definitely lost");
     }
 }
 

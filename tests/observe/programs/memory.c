@@ -1,6 +1,7 @@
 // For AddressSanitizer, LeakSanitizer and Valgrind: right programs, then planted faults.
 #include "scenario.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 static void *volatile sink;
@@ -189,18 +190,44 @@ SCENARIO(channel_leaked_by_main) {
     wait_for_others_to_end();
 }
 
-NAMED_IN_REPORTS void leak_context(void) {
-    sink = go_ctx_with_cancel(NULL);
-    sink = NULL;
+static go_fd *open_descriptor(void) {
+    go_fd *fd;
+    expect(go_fd_adopt(&fd, open("/dev/null", O_RDONLY)) == 0);
+    return fd;
 }
 
-SCENARIO(context_leaked) {
-    run_to_end(leak_context);
+static go_timer *stopped_timer(void) {
+    go_timer *timer = go_timer_new(GO_HOUR);
+    go_timer_stop(timer);
+    return timer;
 }
+
+// KIND_leaked loses an object, and KIND_after_release uses one that a new one would otherwise have replaced.
+#define PLANT_FAULTS(kind, make, release, use) \
+    NAMED_IN_REPORTS void lose_##kind(void) {  \
+        sink = make;                           \
+        sink = NULL;                           \
+    }                                          \
+    SCENARIO(kind##_leaked) {                  \
+        run_to_end(lose_##kind);               \
+    }                                          \
+    SCENARIO(kind##_after_release) {           \
+        void *object = make;                   \
+        release(object);                       \
+        sink = make;                           \
+        use(object);                           \
+    }
+
+PLANT_FAULTS(channel, go_chan_make(int, 1000), go_chan_release, go_len)
+PLANT_FAULTS(context, go_ctx_with_cancel(NULL), go_ctx_release, go_ctx_cancel)
+PLANT_FAULTS(timer, stopped_timer(), go_timer_free, go_timer_stop)
+PLANT_FAULTS(group, go_group_new(NULL, 0), go_group_wait, go_group_ctx)
+PLANT_FAULTS(descriptor, open_descriptor(), go_fd_release, go_fd_raw)
+PLANT_FAULTS(reader, go_reader_new(NULL, 0), go_reader_free, go_reader_buffered)
 
 // A free list would hand the memory straight to the second channel.
 NAMED_IN_REPORTS go_chan(int) released_channel(bool closed) {
-    go_chan(int) channel = go_chan_make(int, closed ? 1000 : 1); // The larger is not from the pool.
+    go_chan(int) channel = go_chan_make(int, closed ? 1000 : 1); // The larger has its buffer apart.
     if (closed)
         go_close(channel);
     go_chan_release(channel);
@@ -235,16 +262,4 @@ SCENARIO(length_after_release) {
 
 SCENARIO(release_after_release) {
     go_chan_release(released_channel(false));
-}
-
-SCENARIO(context_after_release) {
-    go_ctx *ctx = go_ctx_with_cancel(NULL);
-    go_ctx_release(ctx);
-    go_ctx_err(ctx);
-}
-
-SCENARIO(timer_after_free) {
-    go_timer *timer = go_timer_new(GO_HOUR);
-    go_timer_free(timer);
-    go_timer_stop(timer);
 }
