@@ -459,3 +459,68 @@ TEST(a_select_refuses_cases_that_it_did_not_make) {
     cases[1].kind = -1;
     assert_panics("unknown kind -1", go_select_array, cases, 2);
 }
+
+static void poll_ticks(void) {
+    while (go_try_recv(ticks, NULL) == -EAGAIN)
+        go_yield();
+    go_try_recv(ticks, NULL);
+}
+
+TEST(polling_a_detached_timers_channel_ends_in_a_panic, RECOVERS) {
+    timer = go_timer_new(GO_MS);
+    ticks = go_timer_chan(timer);
+    go_timer_detach(timer);
+    go_panic_info panic;
+    assert_eventually(go_recover(&panic, poll_ticks));
+    assert_contains(panic.message, "released channel");
+}
+
+static void use_without_pause(void) {
+    for (;;) {
+        go_try_send(words, 1);
+        go_select(go_on_recv(words, NULL), go_on_default());
+    }
+}
+
+static void use_until_panic(void) {
+    assert_panics(" channel", use_without_pause); // "released" or, for a call that had begun, "closed".
+}
+
+TEST(a_call_that_races_with_the_last_release_does_not_hang, NATIVE_ONLY) {
+    for (int i = 0; i < 300; i++) {
+        words = go_chan_make(long, 1);
+        go_waitgroup user = {0};
+        go_wg_go(&user, use_until_panic);
+        go_sleep(100 * GO_US);
+        go_chan_release(words);
+        go_wg_wait(&user);
+    }
+}
+
+static int elements_left;
+
+static void count_drop(void *element) {
+    (void)element;
+    elements_left--;
+}
+
+static void send_or_read(void) {
+    assert_int_equal(go_select(go_on_send(words, 2), go_on_readable(fd)), 1);
+}
+
+TEST(a_select_that_starts_over_does_not_send_into_a_released_channel) {
+    for (int i = 0; i < 20; i++) {
+        int input;
+        fd = open_pipe(&input);
+        words = go_chan_make_with(long, 1, count_drop);
+        elements_left = go_try_send(words, 1);
+        go_waitgroup sender = {0};
+        go_wg_go(&sender, send_or_read);
+        assert_eventually(GORO_LOAD(((struct goro_channel_view *)goro_handle_object(words))->first_sender));
+        go_chan_release(words);
+        close(input);
+        go_wg_wait(&sender);
+        assert_int_equal(elements_left, 0);
+        go_fd_release(fd);
+    }
+}

@@ -14,6 +14,8 @@
 #define MAX_BUFFER_SIZE ((size_t)1 << 48)
 
 GORO_MIRRORS(goro_channel, lock.owner, goro_channel_view, owner);
+_Static_assert(offsetof(struct goro_channel, drop) == GORO_OBJECT_LINKS,
+               "a free channel must look like a closed one");
 GORO_MIRRORS(goro_channel, seal, goro_channel_view, seal);
 GORO_MIRRORS(goro_channel, receivers, goro_channel_view, first_receiver);
 GORO_MIRRORS(goro_channel, senders, goro_channel_view, first_sender);
@@ -73,11 +75,6 @@ static size_t buffer_offset(size_t element_size) {
     return goro_round_up(sizeof(struct goro_channel), element_size % 32 ? 16 : GORO_CACHE_LINE);
 }
 
-static bool has_buffer_apart(const struct goro_channel *channel) {
-    return channel->capacity * channel->element_size >
-           GORO_POOL_MAX_SIZE - buffer_offset(channel->element_size);
-}
-
 void *go_channel_make(size_t element_size, ptrdiff_t capacity, void (*drop)(void *element)) {
     size_t buffer_size;
     if (unlikely(element_size > MAX_ELEMENT_SIZE))
@@ -110,8 +107,9 @@ void *go_channel_make(size_t element_size, ptrdiff_t capacity, void (*drop)(void
 static void destroy(struct goro_machine *m, struct goro_channel *channel) {
     if (unlikely(channel->observer))
         goro_hook_channel_freed(channel);
-    void *apart = has_buffer_apart(channel) ? channel->buffer : NULL;
-    goro_object_free(m, channel, (size_t)channel->lines * GORO_CACHE_LINE);
+    size_t size = (size_t)channel->lines * GORO_CACHE_LINE;
+    void *apart = (uintptr_t)channel->buffer - (uintptr_t)channel > size ? channel->buffer : NULL;
+    goro_object_free(m, channel, size);
     if (unlikely(apart)) {
         goro_leave(m);
         free_buffer(apart);
@@ -124,9 +122,20 @@ static void destroy(struct goro_machine *m, struct goro_channel *channel) {
 GORO_INLINE void destroy_if_unused(struct goro_machine *m, struct goro_channel *channel) {
     bool unused = --channel->returners == 0 && goro_list_empty(&channel->receivers) &&
                   goro_list_empty(&channel->senders);
+    if (unused) { // A call that raced with the last release must neither wait on it nor reach its buffer.
+        store_relaxed(&channel->count, 0);
+        store_relaxed(&channel->closed, -EPIPE);
+    }
     goro_unlock(m, &channel->lock);
     if (unused)
         destroy(m, channel);
+}
+
+void goro_channel_emptied(struct goro_machine *m, struct goro_channel *channel) {
+    struct goro_timed_channel *timed = (struct goro_timed_channel *)channel;
+    timed->calls->emptied(m, timed);
+    goro_lock(m, &channel->lock);
+    destroy_if_unused(m, channel);
 }
 
 void goro_channel_withdraw(struct goro_machine *m, struct goro_channel *channel, struct goro_list *queue,
@@ -161,13 +170,15 @@ void goro_channel_release_provided(struct goro_channel *channel) {
 static GORO_NOINLINE void drop_elements(struct goro_channel *channel) {
     struct goro_machine *m = goro_enter();
     goro_lock(m, &channel->lock);
-    size_t count = load_relaxed(&channel->count), slot = channel->head;
+    size_t count = load_relaxed(&channel->count), slot = channel->head, capacity = channel->capacity;
     store_relaxed(&channel->count, 0);
+    channel->capacity =
+        0; // A select that is still under way must not find room, where nothing would be dropped.
     if (unlikely(channel->observer))
         goro_hook_channel_drained(channel);
     goro_unlock(m, &channel->lock);
     goro_leave(m);
-    for (; count; count--, slot = (slot + 1) % channel->capacity)
+    for (; count; count--, slot = (slot + 1) % capacity)
         channel->drop(channel->buffer + slot * channel->element_size);
 }
 

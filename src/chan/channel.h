@@ -33,8 +33,8 @@ struct goro_channel {
 
     char *buffer;
     size_t capacity;
-    // Under the lock: those who will take it again. One is for the last hold, and the others are waiters
-    // whose waits something else can end, and who will then come back to withdraw.
+    // Under the lock: those who will take it again, and so keep the memory. They are the last hold, contested
+    // waiters, who come back to withdraw, and whoever has just emptied a timer's slot.
     uint32_t returners;
     _Atomic(uint32_t) holds; // One for all the references, and one for each use within the library.
     _Atomic(uint64_t) references;
@@ -70,10 +70,16 @@ GORO_INLINE void goro_channel_catch_up(struct goro_machine *m, struct goro_chann
         timed->calls->catch_up(m, timed);
 }
 
-GORO_INLINE void goro_channel_emptied(struct goro_machine *m, struct goro_channel *channel) {
-    struct goro_timed_channel *timed = (struct goro_timed_channel *)channel;
-    timed->calls->emptied(m, timed);
+// Under the lock, after a receive that did not wait has taken an element. If this is true, the caller unlocks
+// and calls goro_channel_emptied. Until then the memory stays, though the timer may be freed.
+GORO_INLINE bool goro_channel_must_report_take(struct goro_channel *channel) {
+    if (likely(!goro_channel_is_timed(channel)))
+        return false;
+    channel->returners++;
+    return true;
 }
+
+void goro_channel_emptied(struct goro_machine *m, struct goro_channel *channel);
 
 // The calls below are made inside the runtime, holding at most outer locks.
 

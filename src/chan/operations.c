@@ -136,6 +136,7 @@ static GORO_NOINLINE int receive_from_timer(struct goro_machine *m, struct goro_
         goro_timers_remove_reader(readers);
         return outcome;
     }
+    goro_channel_must_report_take(channel);
     goro_unlock(m, &channel->lock);
     goro_channel_emptied(m, channel);
     goro_leave(m);
@@ -226,7 +227,8 @@ static int try_put(struct goro_machine *m, struct goro_channel *channel, const v
     return finish_attempt(m, channel, woken, outcome);
 }
 
-int goro_channel_try_get(struct goro_machine *m, struct goro_channel *channel, void *out) {
+// `reports` is false for a timer that takes its own value back.
+GORO_INLINE int try_get(struct goro_machine *m, struct goro_channel *channel, void *out, bool reports) {
     if (!goro_channel_can_get(channel))
         return GORO_WOULD_BLOCK;
     if (goro_channel_is_drained(channel)) {
@@ -236,7 +238,15 @@ int goro_channel_try_get(struct goro_machine *m, struct goro_channel *channel, v
     struct goro_goroutine *woken = NULL;
     goro_lock(m, &channel->lock);
     int outcome = goro_get(channel, out, channel->element_size, &woken, true);
-    return finish_attempt(m, channel, woken, outcome);
+    reports = reports && outcome == GORO_TRANSFERRED && goro_channel_must_report_take(channel);
+    finish_attempt(m, channel, woken, outcome);
+    if (unlikely(reports))
+        goro_channel_emptied(m, channel);
+    return outcome;
+}
+
+int goro_channel_try_get(struct goro_machine *m, struct goro_channel *channel, void *out) {
+    return try_get(m, channel, out, true);
 }
 
 bool goro_channel_offer(struct goro_machine *m, struct goro_channel *channel, const void *element) {
@@ -244,7 +254,7 @@ bool goro_channel_offer(struct goro_machine *m, struct goro_channel *channel, co
 }
 
 bool goro_channel_poll(struct goro_machine *m, struct goro_channel *channel, void *out) {
-    return goro_channel_try_get(m, channel, out) == GORO_TRANSFERRED;
+    return try_get(m, channel, out, false) == GORO_TRANSFERRED;
 }
 
 bool go_channel_try_send(void *handle, const void *element) {
@@ -260,11 +270,8 @@ bool go_channel_try_send(void *handle, const void *element) {
 int go_channel_try_recv(void *handle, void *out) {
     struct goro_machine *m = goro_enter();
     struct goro_channel *channel = goro_live_channel(handle, GORO_HANDLE_CHANNEL, "go_try_recv");
-    bool timed = goro_channel_is_timed(channel);
     goro_channel_catch_up(m, channel);
     int outcome = channel ? goro_channel_try_get(m, channel, out) : GORO_WOULD_BLOCK;
-    if (unlikely(timed) && outcome == GORO_TRANSFERRED)
-        goro_channel_emptied(m, channel);
     goro_leave(m);
     return outcome == GORO_TRANSFERRED ? 0 : outcome == GORO_CLOSED ? -EPIPE : -EAGAIN;
 }

@@ -26,13 +26,13 @@ GORO_INLINE int attempt(struct goro_machine *m, go_case *one, bool with_hooks) {
     if (unlikely(load_relaxed(&channel->closed)) && one->kind == GO_CASE_RECV)
         return goro_channel_try_get(m, channel, one->as.pointers.element);
     struct goro_goroutine *woken = NULL;
-    bool timed = goro_channel_is_timed(channel);
     goro_lock(m, &channel->lock);
     int outcome = goro_attempt_locked(one, &woken, with_hooks);
+    bool reports = outcome == GORO_TRANSFERRED && goro_channel_must_report_take(channel);
     goro_unlock(m, &channel->lock);
     if (woken)
         goro_wake(m, woken, GORO_TRANSFERRED);
-    else if (unlikely(timed) && outcome == GORO_TRANSFERRED)
+    else if (unlikely(reports))
         goro_channel_emptied(m, channel);
     return outcome;
 }

@@ -162,13 +162,13 @@ GORO_INLINE struct goro_choice choose_under_locks(struct goro_machine *m, go_cas
     if (choice.outcome == GORO_WOULD_BLOCK && fallback.deadline)
         return wait_for_any(m, cases, count, slots, locked, fallback, with_hooks);
     struct goro_channel *channel = goro_case_channel(&cases[choice.index]);
-    bool empties_timer = goro_channel_is_timed(channel);
+    bool reports = choice.outcome == GORO_TRANSFERRED && goro_channel_must_report_take(channel);
     if (choice.outcome == GORO_CLOSED)
         choice.outcome = goro_channel_error(channel);
     unlock_all(m, slots, locked);
     if (woken)
         goro_wake(m, woken, GORO_TRANSFERRED);
-    else if (unlikely(empties_timer))
+    else if (unlikely(reports))
         goro_channel_emptied(m, channel);
     goro_leave(m);
     return choice;

@@ -73,12 +73,22 @@ GORO_INLINE void goro_handle_end_provider(void *object) {
     store_relaxed(goro_seal(object), (uintptr_t)goro_handle_of(object) + GORO_SEAL_FOR(GORO_HANDLE_CHANNEL));
 }
 
-// Up to GORO_POOL_MAX_SIZE bytes, with a new seal of `kinds` and the rest not zeroed; NULL when out of
-// memory.
+// The pool links free objects here, so that a call which races with the last release still finds a lock.
+enum { GORO_OBJECT_LINKS = 96 };
+
+GORO_INLINE size_t goro_object_class(size_t size) {
+    goro_checked_assert(goro_round_up(size, GORO_CACHE_LINE) >= GORO_OBJECT_LINKS + 2 * sizeof(void *));
+    return GORO_POOL_SIZES + goro_pool_class(size);
+}
+
+// More than a cache line and up to GORO_POOL_MAX_SIZE bytes, with a new seal of `kinds` and the rest not
+// zeroed; NULL when out of memory.
 GORO_INLINE void *goro_object_allocate(struct goro_machine *m, size_t size, uint32_t kinds) {
-    void *object = unlikely(goro_observing(GORO_OBSERVE_MEMORY))
-                       ? goro_hook_allocate_object(size)
-                       : goro_pool_take(m, GORO_POOL_SIZES + goro_pool_class(size));
+    char *object;
+    if (unlikely(goro_observing(GORO_OBSERVE_MEMORY)))
+        object = goro_hook_allocate_object(size);
+    else if (likely(object = goro_pool_take(m, goro_object_class(size))))
+        object -= GORO_OBJECT_LINKS;
     if (likely(object))
         goro_set_seal(object, goro_generation(object) + 1, kinds);
     return object;
@@ -91,7 +101,7 @@ GORO_INLINE void goro_object_free(struct goro_machine *m, void *object, size_t s
     if (unlikely(goro_observing(GORO_OBSERVE_MEMORY)))
         goro_hook_free(object);
     else
-        goro_pool_put(m, GORO_POOL_SIZES + goro_pool_class(size), object);
+        goro_pool_put(m, goro_object_class(size), (char *)object + GORO_OBJECT_LINKS);
 }
 
 // Panics in the name of `call`, since `handle` is not a live one of `kind`, or is only borrowed. The caller

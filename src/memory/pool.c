@@ -102,9 +102,11 @@ static void *take_batch(size_t size_class) {
     size_t first = load_relaxed(&slab->carved);
     struct goro_pool_cache carved = {0};
     for (size_t i = GORO_POOL_BATCH; i-- > 0;) {
-        void *block = block_at(slab, size_class, first + i);
-        if (has_handles(size_class))
+        char *block = block_at(slab, size_class, first + i);
+        if (has_handles(size_class)) {
             goro_set_seal(block, slab->generation, 0);
+            block += GORO_OBJECT_LINKS;
+        }
         goro_pool_cache_push(&carved, block);
     }
     store_relaxed(&slab->carved, first + GORO_POOL_BATCH);
@@ -198,7 +200,8 @@ static void note_free_block(size_t size_class, void *block) {
     struct slab *slab = slab_of(block);
     slab->found_free++;
     if (has_handles(size_class)) {
-        uint32_t reuses = (goro_generation(block) - slab->generation) % GORO_GENERATIONS;
+        uint32_t reuses =
+            (goro_generation((char *)block - GORO_OBJECT_LINKS) - slab->generation) % GORO_GENERATIONS;
         slab->most_reuses = (uint32_t)goro_max(slab->most_reuses, reuses);
     }
 }

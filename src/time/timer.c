@@ -91,10 +91,11 @@ static bool disarm(struct goro_machine *m, struct timer *timer) {
     return due;
 }
 
-static void expire_if_due(struct goro_machine *m, struct timer *timer, go_time now) {
+// A detached timer is left to the wheel, since its end would free the channel under a receiver.
+static void expire_if_due(struct goro_machine *m, struct timer *timer, go_time now, bool by_wheel) {
     bool ends = false;
     goro_lock_outer(m, &timer->lock);
-    if (load_relaxed(&timer->when) <= now && disarm(m, timer)) {
+    if (load_relaxed(&timer->when) <= now && (by_wheel || !timer->detached) && disarm(m, timer)) {
         goro_race_acquire(&timer->timer);
         ends = !expire(m, timer) && timer->detached;
     }
@@ -105,7 +106,7 @@ static void expire_if_due(struct goro_machine *m, struct timer *timer, go_time n
 
 static void fire(struct goro_machine *m, struct goro_timer *scheduled, int64_t when) {
     struct timer *timer = container_of(scheduled, struct timer, timer);
-    expire_if_due(m, timer, when);
+    expire_if_due(m, timer, when, true);
     goro_channel_drop(m, &timer->timed.channel);
 }
 
@@ -114,7 +115,7 @@ static void catch_up(struct goro_machine *m, struct goro_timed_channel *timed) {
     struct timer *timer = container_of(timed, struct timer, timed);
     go_time now = goro_now();
     if (load_relaxed(&timer->when) <= now)
-        expire_if_due(m, timer, now);
+        expire_if_due(m, timer, now, false);
 }
 
 static void resume(struct goro_machine *m, struct goro_timed_channel *timed) {
@@ -122,10 +123,13 @@ static void resume(struct goro_machine *m, struct goro_timed_channel *timed) {
     if (!timer->is_ticker)
         return;
     goro_lock_outer(m, &timer->lock);
-    if (timer->paused)
+    bool resumes = timer->paused;
+    if (resumes)
         arm_next_tick(m, timer);
     timer->paused = false;
     goro_unlock(m, &timer->lock);
+    if (resumes) // Another thread may have begun to wait for it since a shutdown.
+        goro_restart_if_shut_down(m);
 }
 
 static void start(struct goro_machine *m, struct timer *timer, go_time now, go_duration duration) {

@@ -1,3 +1,4 @@
+#include "core/scheduler.h"
 #include "crowd.h"
 #include "support/system.h"
 
@@ -351,4 +352,36 @@ TEST(a_ticker_that_pauses_loses_none_of_many_readers) {
     run_crowd(take_ticks);
     assert_true(go_timer_stop(shared_ticker));
     go_timer_free(shared_ticker);
+}
+
+TEST(taking_a_paused_tickers_tick_after_a_shutdown_starts_it_again, PLAIN_THREAD) {
+    go_timer *ticker = go_ticker_new(GO_MS);
+    assert_eventually(GORO_LOAD(((struct goro_channel_view *)goro_handle_object(ticker))->count));
+    assert_int_equal(go_shutdown(GO_MINUTE), 0);
+    assert_true(has_value(ticker));
+    assert_true(goro_running);
+    receive(ticker);
+    go_timer_free(ticker);
+}
+
+static void receive_once(go_chan(go_time) ticks) {
+    go_recv(ticks, NULL);
+    go_wg_done(&gate);
+}
+
+// The owner learns from go_timer_reset that the value has been taken, while the receive is still under way.
+TEST(a_timer_can_be_freed_as_soon_as_its_value_is_taken) {
+    for (int i = 0; i < 3000; i++) {
+        go_timer *timer = go_timer_new(0);
+        go_wg_add(&gate, 1);
+        go(receive_once, go_timer_chan(timer));
+        while (go_timer_reset(timer, 0))
+            go_yield();
+        go_timer_free(timer);
+        go_chan(long) successor = go_chan_make(long, 14);
+        while (go_try_send(successor, -1)) {
+        }
+        go_wg_wait(&gate);
+        go_chan_release(successor);
+    }
 }
