@@ -31,7 +31,7 @@ GORO_INLINE bool goro_linked(const struct goro_link *link) {
 
 GORO_INLINE void goro_list_append(struct goro_list *list, struct goro_link *link) {
     struct goro_link *first = goro_list_first(list);
-    if (!first) {
+    if (likely(!first)) {
         link->next = link->previous = link;
         store_relaxed(&list->first, link);
         return;
@@ -50,7 +50,7 @@ GORO_INLINE void goro_list_prepend(struct goro_list *list, struct goro_link *lin
 GORO_INLINE void goro_list_remove(struct goro_list *list, struct goro_link *link) {
     struct goro_link *next = link->next;
     goro_checked_assert(next != NULL);
-    if (next == link) {
+    if (likely(next == link)) {
         store_relaxed(&list->first, NULL);
     } else {
         next->previous = link->previous;

@@ -34,7 +34,7 @@ GORO_INLINE void goro_zero_element(void *element, size_t size) {
 // Claims the oldest waiter. Its wait ends here, so it will not come back to withdraw.
 GORO_INLINE struct goro_waiter *goro_channel_claim(struct goro_channel *channel, struct goro_list *queue) {
     struct goro_waiter *waiter = goro_claim_next(queue);
-    if (waiter && waiter->contested)
+    if (waiter && unlikely(waiter->contested))
         channel->returners--;
     return waiter;
 }

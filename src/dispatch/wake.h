@@ -17,7 +17,7 @@ GORO_INLINE bool goro_claim(struct goro_goroutine *g, void *winner) {
 // Takes `waiter` out of its queue. True if the caller now has to wake it, false if its wait is already over.
 GORO_INLINE bool goro_claim_waiter(struct goro_list *queue, struct goro_waiter *waiter) {
     goro_list_remove(queue, &waiter->link);
-    return !waiter->contested || goro_claim(waiter->goroutine, waiter);
+    return likely(!waiter->contested) || goro_claim(waiter->goroutine, waiter);
 }
 
 // The oldest waiter that still waits, claimed; or NULL.
