@@ -11,6 +11,7 @@ add_library(goro_objects OBJECT ${sources})
 set_target_properties(goro_objects PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
 target_include_directories(goro_objects PRIVATE include src)
 set(flags ${GORO_USAGE_FLAGS} -ftls-model=initial-exec -fno-plt -fasynchronous-unwind-tables
+    -falign-functions=64 # or a change elsewhere can move a hot path, and its speed by a tenth
     $<$<BOOL:${GORO_HAVE_UNWINDER}>:-fexceptions> # a C++ exception runs the clean-ups of go_recover and go_once_do
     $<$<CONFIG:>:-O2>) # a parent project may have chosen no build type
 # In a static link, only line tables tell a dump which frames are goro's, to leave out when it groups goroutines.

@@ -112,41 +112,48 @@ GORO_INLINE bool goro_try_step(struct goro_mutex_view *mutex, enum goro_lock_ste
     return true;
 }
 
-GORO_INLINE void goro_view_unlock(struct goro_machine_view *machine) {
-    __atomic_store_n(&machine->bias->busy, false, __ATOMIC_RELEASE);
-    __atomic_store_n(&machine->in_runtime, false, __ATOMIC_RELEASE);
+// What an unlock writes to. `machine` is NULL if the lock was not taken.
+struct goro_view_held {
+    struct goro_machine_view *machine;
+    struct goro_bias_view *bias;
+};
+
+GORO_INLINE struct goro_view_held goro_view_unlock(struct goro_view_held held) {
+    __atomic_store_n(&held.bias->busy, false, __ATOMIC_RELEASE);
+    __atomic_store_n(&held.machine->in_runtime, false, __ATOMIC_RELEASE);
+    held.machine = NULL;
+    return held;
 }
 
-// Enters the runtime and takes the lock whose first word is `*owner`, if this P owns it. NULL if not.
-GORO_INLINE struct goro_machine_view *goro_view_lock(uint64_t *owner) {
-    struct goro_machine_view *machine = goro_view_machine();
-    if (__builtin_expect(!machine, 0))
-        return NULL;
-    __atomic_store_n(&machine->in_runtime, true, __ATOMIC_RELAXED);
+// Enters the runtime and takes the lock whose first word is `*owner`, if this P owns it.
+GORO_INLINE struct goro_view_held goro_view_lock(uint64_t *owner) {
+    struct goro_view_held held = {goro_view_machine(), NULL};
+    if (__builtin_expect(!held.machine, 0))
+        return held;
+    __atomic_store_n(&held.machine->in_runtime, true, __ATOMIC_RELAXED);
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
-    if (__builtin_expect(GORO_LOAD(machine->attention) != 0, 0)) {
-        __atomic_store_n(&machine->in_runtime, false, __ATOMIC_RELEASE);
-        return NULL;
+    if (__builtin_expect(GORO_LOAD(held.machine->attention) != 0, 0)) {
+        __atomic_store_n(&held.machine->in_runtime, false, __ATOMIC_RELEASE);
+        held.machine = NULL;
+        return held;
     }
-    struct goro_bias_view *bias = machine->bias;
-    __atomic_store_n(&bias->busy, true, __ATOMIC_RELAXED);
+    held.bias = held.machine->bias;
+    __atomic_store_n(&held.bias->busy, true, __ATOMIC_RELAXED);
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
-    if (__builtin_expect(GORO_LOAD(*owner) != GORO_LOAD(bias->token), 0)) {
-        goro_view_unlock(machine);
-        return NULL;
-    }
+    if (__builtin_expect(GORO_LOAD(*owner) != GORO_LOAD(held.bias->token), 0))
+        return goro_view_unlock(held);
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
-    return machine;
+    return held;
 }
 
 // Makes the step if this P owns the object's lock, and nobody has to wait or be woken.
 GORO_INLINE bool goro_step_privately(void *object, enum goro_lock_step step) {
     struct goro_mutex_view *mutex = (struct goro_mutex_view *)object;
-    struct goro_machine_view *machine = goro_view_lock(&mutex->owner);
-    if (!machine)
+    struct goro_view_held held = goro_view_lock(&mutex->owner);
+    if (!held.machine)
         return false;
     bool stepped = __builtin_expect(goro_try_step(mutex, step), 1);
-    goro_view_unlock(machine);
+    goro_view_unlock(held);
     return stepped;
 }
 
@@ -154,8 +161,9 @@ GORO_INLINE bool goro_step_privately(void *object, enum goro_lock_step step) {
 
 GORO_INLINE char *goro_push_slot(struct goro_channel_view *channel, size_t size) {
     size_t count = channel->count, tail = channel->head + count;
+    char *slot = channel->buffer + (tail >= channel->capacity ? tail - channel->capacity : tail) * size;
     __atomic_store_n(&channel->count, count + 1, __ATOMIC_RELAXED);
-    return channel->buffer + (tail >= channel->capacity ? tail - channel->capacity : tail) * size;
+    return slot;
 }
 
 GORO_INLINE char *goro_pop_slot(struct goro_channel_view *channel, size_t size, bool refilled) {
@@ -165,38 +173,36 @@ GORO_INLINE char *goro_pop_slot(struct goro_channel_view *channel, size_t size, 
     return channel->buffer + head * size;
 }
 
-// Enters the runtime and takes the channel's lock, if this P owns it. NULL if not. The seal equals the
-// handle only for a live channel that has a buffer and is not borrowed.
-GORO_INLINE struct goro_machine_view *goro_view_lock_channel(void *handle) {
+// goro_view_lock for a channel. Its seal equals its handle only if it is live, has a buffer and is not
+// borrowed.
+GORO_INLINE struct goro_view_held goro_view_lock_channel(void *handle) {
     struct goro_channel_view *channel = (struct goro_channel_view *)goro_handle_object(handle);
-    if (!channel || GORO_LOAD(channel->seal) != (uintptr_t)handle)
-        return NULL;
-    struct goro_machine_view *machine = goro_view_lock(&channel->owner);
+    struct goro_view_held held = {NULL, NULL};
+    if (channel && GORO_LOAD(channel->seal) == (uintptr_t)handle)
+        held = goro_view_lock(&channel->owner);
     // The caller may have been preempted since it looked.
-    if (machine && __builtin_expect(GORO_LOAD(channel->seal) != (uintptr_t)handle, 0)) {
-        goro_view_unlock(machine);
-        return NULL;
-    }
-    return machine;
+    if (held.machine && __builtin_expect(GORO_LOAD(channel->seal) != (uintptr_t)handle, 0))
+        return goro_view_unlock(held);
+    return held;
 }
 
 // Sends into the buffer if this P owns the channel's lock, there is room, and nobody has to be woken.
 GORO_INLINE bool goro_send_privately(void *handle, const void *element, size_t size) {
     struct goro_channel_view *channel = (struct goro_channel_view *)goro_handle_object(handle);
-    struct goro_machine_view *machine = goro_view_lock_channel(handle);
-    if (!machine)
+    struct goro_view_held held = goro_view_lock_channel(handle);
+    if (!held.machine)
         return false;
     bool sends = channel->count < channel->capacity && !channel->first_receiver && !channel->closed;
     if (__builtin_expect(sends, 1))
         __builtin_memcpy(goro_push_slot(channel, size), element, size);
-    goro_view_unlock(machine);
+    goro_view_unlock(held);
     return sends;
 }
 
 GORO_INLINE bool goro_recv_privately(void *handle, void *out, size_t size) {
     struct goro_channel_view *channel = (struct goro_channel_view *)goro_handle_object(handle);
-    struct goro_machine_view *machine = goro_view_lock_channel(handle);
-    if (!machine)
+    struct goro_view_held held = goro_view_lock_channel(handle);
+    if (!held.machine)
         return false;
     bool receives = channel->count && !channel->first_sender;
     if (__builtin_expect(receives, 1)) {
@@ -204,7 +210,7 @@ GORO_INLINE bool goro_recv_privately(void *handle, void *out, size_t size) {
         if (out)
             __builtin_memcpy(out, slot, size);
     }
-    goro_view_unlock(machine);
+    goro_view_unlock(held);
     return receives;
 }
 

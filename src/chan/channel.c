@@ -104,7 +104,7 @@ void *go_channel_make(size_t element_size, ptrdiff_t capacity, void (*drop)(void
     return goro_handle_of(channel);
 }
 
-static void destroy(struct goro_machine *m, struct goro_channel *channel) {
+GORO_INLINE void destroy(struct goro_machine *m, struct goro_channel *channel) {
     if (unlikely(channel->observer))
         goro_hook_channel_freed(channel);
     size_t size = (size_t)channel->lines * GORO_CACHE_LINE;
@@ -154,17 +154,6 @@ void goro_channel_drop(struct goro_machine *m, struct goro_channel *channel) {
         return;
     goro_lock(m, &channel->lock);
     destroy_if_unused(m, channel);
-}
-
-void goro_channel_release_provided(struct goro_channel *channel) {
-    // The references' hold passes to the provider, unless the program has some.
-    if (unlikely(load_acquire(&channel->references) != GORO_REFERENCE_OF_PROVIDER)) {
-        goro_channel_hold(channel);
-        if (!goro_reference_drop(&channel->references, GORO_REFERENCE_OF_PROVIDER))
-            return;
-        atomic_fetch_sub_explicit(&channel->holds, 1, memory_order_relaxed);
-    }
-    goro_handle_end(channel);
 }
 
 static GORO_NOINLINE void drop_elements(struct goro_channel *channel) {

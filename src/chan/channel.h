@@ -88,12 +88,21 @@ void goro_channel_emptied(struct goro_machine *m, struct goro_channel *channel);
 // program; with 0 the program never sees it.
 void *goro_channel_embed(struct goro_machine *m, size_t size, enum goro_channel_use use, uint32_t kind);
 
-// The provider is gone, and so is the channel's handle unless the program has retained it. The provider's
-// hold remains, to be dropped.
-void goro_channel_release_provided(struct goro_channel *channel);
-
 GORO_INLINE void goro_channel_hold(struct goro_channel *channel) {
     atomic_fetch_add_explicit(&channel->holds, 1, memory_order_relaxed);
+}
+
+// The provider is gone, and so is the channel's handle unless the program has retained it. The provider's
+// hold remains, to be dropped.
+GORO_INLINE void goro_channel_release_provided(struct goro_channel *channel) {
+    // The references' hold passes to the provider, unless the program has some.
+    if (unlikely(load_acquire(&channel->references) != GORO_REFERENCE_OF_PROVIDER)) {
+        goro_channel_hold(channel);
+        if (!goro_reference_drop(&channel->references, GORO_REFERENCE_OF_PROVIDER))
+            return;
+        atomic_fetch_sub_explicit(&channel->holds, 1, memory_order_relaxed);
+    }
+    goro_handle_end(channel);
 }
 
 // The last drop frees the whole object. If the buffer is from malloc, it leaves the runtime for a moment.
