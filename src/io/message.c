@@ -15,10 +15,12 @@ static ssize_t receive(int number, struct goro_input *input, int flags) {
     return size;
 }
 
-// No message can arrive any more, and any that remain are empty.
+// No message can arrive any more, and any that remain are empty. A datagram socket has no end, even once its
+// reading half is shut down.
 static bool has_no_bytes_to_come(int number) {
     int events = goro_ready_now(number, POLLRDHUP);
-    return events > 0 && (events & POLLRDHUP) && goro_unread_bytes(number) == 0;
+    return events > 0 && (events & POLLRDHUP) && goro_socket_option(number, SO_TYPE) != SOCK_DGRAM &&
+           goro_unread_bytes(number) == 0;
 }
 
 // Only a real message has a timestamp, which a call with no room for one reports as truncated. The option
@@ -45,10 +47,7 @@ ssize_t goro_message_receive(struct goro_operation *operation, struct goro_input
         size = receive(fd->number, input, 0);
     if (size > 0)
         return (size_t)size > input->size ? -EMSGSIZE : size;
-
-    // Once its reading half is shut down, a datagram socket goes on saying that it would block.
-    bool may_be_end = size == 0 ? !input->whole : size == -EAGAIN && load_relaxed(&fd->record->irregular);
-    if (may_be_end && has_no_bytes_to_come(fd->number))
+    if (size == 0 && !input->whole && has_no_bytes_to_come(fd->number))
         return goro_end_of_stream(fd);
     input->empty = size == 0;
     return size;

@@ -130,7 +130,7 @@ static ssize_t fill(struct reader *reader, struct goro_channel *done, bool carri
         reader->kept = 0;
         return cause == GORO_KEPT_END ? 0 : cause;
     }
-    for (size_t capacity = next_capacity(reader);; carries_on = false) {
+    for (size_t capacity = next_capacity(reader);;) {
         int error = make_room(reader, capacity);
         if (error)
             return error;
@@ -139,7 +139,8 @@ static ssize_t fill(struct reader *reader, struct goro_channel *done, bool carri
                                    .whole = true,
                                    .carries_on = carries_on};
         ssize_t count = read_descriptor(reader, done, &input);
-        if (count > 0 && (size_t)count > input.size) {
+        carries_on = count > 0 && (size_t)count > input.size; // That was only a look at the message.
+        if (carries_on) {
             capacity = reader->end + (size_t)count;
         } else if (!input.empty) {
             reader->end += (size_t)goro_max(count, 0);
@@ -192,9 +193,9 @@ static int await_line(struct reader *reader, struct goro_channel *done, char **l
         int result = take_line(reader, line, length);
         if (result)
             return result;
-        // Only the buffer's size cut that read short, so the rest of the line may have been there all along.
-        // The limit bounds how far this can overrun a deadline.
-        carries_on = reader->end == reader->capacity && !reader->skipping;
+        // If the buffer's size or the end of a message cut that read short, the rest of the line may have
+        // been there all along. The limit bounds how far this can overrun a deadline.
+        carries_on = (reader->end == reader->capacity || has_messages(reader)) && !reader->skipping;
     }
     if (count < 0 || buffered(reader) == 0)
         return (int)count;

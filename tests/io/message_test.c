@@ -45,9 +45,9 @@ TEST(a_full_read_passes_over_empty_messages) {
     }
 }
 
-static void copies(go_fd *to, go_fd *from, int64_t expected) {
+static void copies(go_fd *to, go_fd *from, int64_t expected, int error) {
     int64_t copied;
-    assert_ok(go_copy(to, from, &copied));
+    assert_int_equal(go_copy(to, from, &copied), error);
     assert_int_equal(copied, expected);
     go_fd_close(to);
 }
@@ -59,8 +59,14 @@ TEST(a_copy_keeps_every_message_whole_up_to_the_end) {
         struct pair source = unix_pair(types[i]), sink = unix_pair(SOCK_DGRAM);
         for (size_t k = 0; k < sizeof sizes / sizeof *sizes; k++)
             assert_int_equal(go_write(source.far, sent, sizes[k]), sizes[k]);
-        assert_ok(types[i] == SOCK_SEQPACKET ? go_fd_close(source.far) : go_close_read(source.near));
-        copies(sink.far, source.near, LARGE + 3);
+        go_fd_close(source.far);
+        go_waitgroup copier = {0};
+        go_wg_go(&copier, copies, sink.far, source.near, LARGE + 3, types[i] == SOCK_DGRAM ? -EBADF : 0);
+        if (types[i] == SOCK_DGRAM) {
+            await_waiting(GORO_WAIT_IO, 1);
+            go_fd_close(source.near);
+        }
+        go_wg_wait(&copier);
         for (size_t k = 0; k < sizeof sizes / sizeof *sizes; k++) {
             assert_int_equal(recv(go_fd_raw(sink.near), received, LARGE, MSG_DONTWAIT), sizes[k]);
             assert_ok(memcmp(received, sent, sizes[k]));
@@ -82,7 +88,7 @@ TEST(a_copy_cuts_a_stream_into_datagrams_that_udp_can_carry) {
     FILE *temporary = tmpfile();
     go_fd *file = adopt(dup(fileno(temporary)));
     assert_ok(ftruncate(go_fd_raw(file), LARGE));
-    copies(sender, file, LARGE);
+    copies(sender, file, LARGE, 0);
     release_pair((struct pair){receiver, sender});
     go_fd_release(file);
     assert_ok(fclose(temporary));
@@ -118,12 +124,36 @@ TEST(a_reset_of_a_packet_connection_never_looks_like_a_clean_end) {
     release_pair(pair);
 }
 
-TEST(closing_the_reading_half_ends_a_wait_for_a_datagram) {
-    struct pair pair = unix_pair(SOCK_DGRAM);
-    go_waitgroup reader = {0};
-    go_wg_go(&reader, read_gives, pair.near, 0);
-    await_waiting(GORO_WAIT_IO, 1);
-    assert_ok(go_close_read(pair.near));
-    go_wg_wait(&reader);
-    release_pair(pair);
+static ssize_t read_in_way(int way, go_fd *fd) {
+    char bytes[4];
+    if (way < 3)
+        return way == 0 ? go_read_from(fd, bytes, 4, NULL)
+                        : (way == 1 ? go_read_full(fd, bytes, 4) : go_copy(fd, fd, NULL));
+    go_reader *reader = go_reader_new(fd, 0);
+    ssize_t result = go_reader_read(reader, bytes, 4);
+    go_reader_free(reader);
+    return result;
+}
+
+TEST(a_datagram_socket_has_no_end_though_its_reading_half_is_closed) {
+    for (int udp = 0; udp < 2; udp++) {
+        go_fd *fd, *sender;
+        char address[GO_ADDR_MAX];
+        const char *network = udp ? "udp" : "unixgram";
+        assert_ok(go_listen_packet(&fd, network, udp ? "127.0.0.1:0" : ""));
+        assert_ok(go_local_addr(fd, address, sizeof address));
+        assert_ok(go_dial(&sender, NULL, network, address));
+        write_text(sender, "");
+        settle(fd, POLLIN);
+        go_close_read(fd);
+        go_set_deadline(fd, go_now() + 20 * GO_MS);
+        assert_int_equal(go_read_full(fd, address, 4), -ETIMEDOUT);
+        go_set_deadline(fd, 0);
+        recv(go_fd_raw(fd), address, 1, MSG_DONTWAIT); // In case that call began too late to take it.
+        for (int way = 0; way < 4; way++) {
+            go_set_deadline(fd, go_now() + 5 * GO_MS);
+            assert_int_equal(read_in_way(way, fd), -ETIMEDOUT);
+        }
+        release_pair((struct pair){fd, sender});
+    }
 }

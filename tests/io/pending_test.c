@@ -22,6 +22,19 @@ static struct pair drained_pair_with(const char *text) {
     return pair;
 }
 
+// The same in two large messages, after so many reads that the next one yields.
+static struct pair message_pair_with(const char *text) {
+    struct pair pair = unix_pair(SOCK_SEQPACKET);
+    for (int i = 0; i < 32; i++) {
+        write_text(pair.far, "x");
+        expect_text(pair.near, "x");
+    }
+    size_t half = strlen(text) / 2;
+    assert_int_equal(go_write(pair.far, text, half), half);
+    write_text(pair.far, text + half);
+    return pair;
+}
+
 struct limit {
     go_time end;
     bool calling;
@@ -50,13 +63,14 @@ static bool reads_line(go_fd *fd, go_ctx *ctx, size_t size) {
 }
 
 // The limit may pass before the call begins, and then it rightly fails.
-static void check_on_busy_processor(bool (*reads)(go_fd *, go_ctx *, size_t), bool by_context) {
+static void check_on_busy_processor(struct pair (*make)(const char *),
+                                    bool (*reads)(go_fd *, go_ctx *, size_t), bool by_context) {
     char text[5000] = "";
     memset(text, 'x', sizeof text - 2);
     text[sizeof text - 2] = '\n';
     bool succeeded = false;
     for (go_duration patience = GO_MS; !succeeded; patience *= 2) {
-        struct pair pair = drained_pair_with(text);
+        struct pair pair = make(text);
         struct limit limit = {.end = go_now() + patience};
         go_ctx *ctx = by_context ? go_ctx_with_deadline(NULL, limit.end) : NULL;
         go_set_read_deadline(pair.near, by_context ? 0 : limit.end);
@@ -73,18 +87,22 @@ static void check_on_busy_processor(bool (*reads)(go_fd *, go_ctx *, size_t), bo
     }
 }
 
-static void check_both_limits(bool (*reads)(go_fd *, go_ctx *, size_t)) {
+static void check_both_limits(struct pair (*make)(const char *), bool (*reads)(go_fd *, go_ctx *, size_t)) {
     go_maxprocs(1);
     for (int round = 0; round < 4; round++)
-        check_on_busy_processor(reads, round % 2);
+        check_on_busy_processor(make, reads, round % 2);
 }
 
 TEST(a_busy_processor_does_not_time_out_a_read, RUN_ONCE) {
-    check_both_limits(reads_bytes);
+    check_both_limits(drained_pair_with, reads_bytes);
 }
 
 TEST(a_busy_processor_does_not_time_out_a_line_that_takes_several_reads, RUN_ONCE) {
-    check_both_limits(reads_line);
+    check_both_limits(drained_pair_with, reads_line);
+}
+
+TEST(a_busy_processor_does_not_time_out_a_line_in_large_messages, RUN_ONCE) {
+    check_both_limits(message_pair_with, reads_line);
 }
 
 TEST(a_limit_that_passed_before_the_call_still_fails_it) {
