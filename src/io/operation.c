@@ -242,12 +242,16 @@ void goro_attempt_end(struct goro_operation *operation, ssize_t result) {
 }
 
 void goro_operation_pause(struct goro_operation *operation, go_duration duration) {
-    go_time end = goro_now() + duration, deadline = load_relaxed(&side_of(operation)->deadline);
-    struct goro_wait wait = {
-        .reason = GORO_WAIT_IO, .done = operation->target.done, .deadline = sooner(deadline, end)};
-    struct goro_machine *m = goro_enter_started();
-    retain_done(&operation->target);
-    goro_wait_finish(m, &wait);
+    // A close or a moved deadline comes as an edge. So does a failed send, which must not end the pause.
+    for (go_time end = goro_now() + duration; goro_now() < end;) {
+        uint32_t edges = goro_poll_record_edges(operation->target.record, operation->target.events);
+        if (goro_operation_interruption(operation))
+            return;
+        go_time deadline = load_relaxed(&side_of(operation)->deadline);
+        int error = goro_await_edge(&operation->target, edges, sooner(deadline, end));
+        if (error && error != -EBADF)
+            go_sleep(end - goro_now());
+    }
 }
 
 void goro_operation_keep(struct goro_operation *operation, int cause) {

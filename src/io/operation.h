@@ -84,7 +84,7 @@ GORO_INLINE ssize_t goro_operate(struct goro_fd *fd, unsigned direction, struct 
 }
 
 // Sleeps before another attempt, when what is lacking will bring no edge: a free descriptor number, for one.
-// The deadline and the context cut it short.
+// The deadline, the context and a close cut it short.
 void goro_operation_pause(struct goro_operation *operation, go_duration duration);
 
 // Keeps `cause`, a negative error or 0 for the end of the stream, for the next call.

@@ -1,5 +1,6 @@
 // Conditions that pass: a lack of descriptors, of local ports or of room at a Unix socket, and a connection
 // that fails before it is accepted.
+#include "io/operation.h"
 #include "network.h"
 
 #include <dirent.h>
@@ -147,6 +148,25 @@ TEST(many_waiting_dials_cost_what_one_does, NATIVE_ONLY) {
     go_wg_wait(&diallers);
 }
 
+TEST(each_newcomer_makes_the_first_in_line_try_once, NATIVE_ONLY) {
+    struct server server = full_listener("unix");
+    go_waitgroup dialler = {0};
+    go_time start = go_now();
+    connects = 0;
+    go_wg_go(&dialler, dial_gives, NULL, "unix", (const char *)server.address, -ECONNREFUSED);
+    await_waiting(GORO_WAIT_SELECT, 1);
+    for (int newcomers = 1, extra = 0; extra <= 0; newcomers++) {
+        go_ctx *brief = go_ctx_with_timeout(NULL, GO_MS);
+        dial_gives(brief, "unix", server.address, -ETIMEDOUT);
+        go_ctx_release(brief);
+        int tries = connects;
+        extra = tries - 50 - (int)((go_now() - start) / (50 * GO_MS));
+        assert_true(extra <= newcomers && newcomers < 3000);
+    }
+    go_fd_release(server.listener);
+    go_wg_wait(&dialler);
+}
+
 TEST(a_context_ends_the_wait_for_a_backlog_at_any_place_in_the_line) {
     struct server server = full_listener("unix");
     const char *address = server.address;
@@ -190,6 +210,25 @@ TEST(a_sender_to_a_full_unix_queue_tries_ever_less_often, RUN_ONCE) {
     assert_int_equal(go_write_to(pair.near, "x", 1, &to), -ETIMEDOUT);
     assert_in_range(sends, 0, 40);
     release_pair(pair);
+}
+
+static void pause_for_ever(go_fd *fd) {
+    struct goro_operation operation;
+    assert_ok(goro_operation_begin(&operation, goro_fd_of(fd), GORO_WRITABLE, NULL));
+    goro_operation_pause(&operation, 3600 * GO_SECOND);
+    goro_operation_end(&operation);
+}
+
+TEST(a_close_or_an_earlier_deadline_ends_a_pause) {
+    for (int closing = 0; closing < 2; closing++) {
+        struct pair pair = unix_pair(SOCK_DGRAM);
+        go_waitgroup sender = {0};
+        go_wg_go(&sender, pause_for_ever, pair.near);
+        await_waiting(GORO_WAIT_IO, 1);
+        assert_ok(closing ? go_fd_close(pair.near) : go_set_deadline(pair.near, 1));
+        go_wg_wait(&sender);
+        release_pair(pair);
+    }
 }
 
 static atomic_int next_accept_error;
