@@ -150,7 +150,7 @@ GO_API void go_fd_release(go_fd *fd);
 /**
  * Waits for up to `size` bytes, and gives their count; 0 at the end of the stream. A connection that was
  * reset never gives 0. A size of 0 returns at once and takes nothing. Otherwise, on a datagram socket it is
- * go_read_from(), and on a terminal it also gives 0 when VMIN and VTIME say so.
+ * go_read_from(), and on a blocking terminal it also gives 0 when VMIN and VTIME say so.
  */
 GO_API ssize_t go_read(go_fd *fd, void *buffer, size_t size);
 
@@ -188,7 +188,10 @@ GO_API ssize_t go_write_to(go_fd *fd, const void *buffer, size_t size, const go_
 /** Shuts down the writing half of a socket: the peer reads to the end, and can still reply. Never blocks. */
 GO_API int go_close_write(go_fd *fd);
 
-/** Shuts down the reading half of a socket. Never blocks. */
+/**
+ * Shuts down the reading half of a socket. A datagram socket has no end, so its reads go on waiting. Never
+ * blocks.
+ */
 GO_API int go_close_read(go_fd *fd);
 
 /**

@@ -1,6 +1,7 @@
-// accept(2) cannot be told not to wait, and any holder of a listener may clear its O_NONBLOCK. So it is
-// called only when a connection is pending. Another holder may still take that connection first; so while the
-// flag is clear an errand makes the call, and a result that comes too late is kept for the next accept.
+// accept(2) cannot be told not to wait, and any holder of a listener may clear its O_NONBLOCK. Without the
+// flag it is called only when a connection is pending. Another holder may still take that connection first;
+// so an acceptor makes the call, and a result that comes too late is kept for the next accept. A close ends
+// the acceptor; see fd.c.
 #include "core/now.h"
 #include "io/errors.h"
 #include "io/operation.h"
@@ -11,7 +12,7 @@
 #include <goro/goroutine.h>
 
 #define SHORTAGE_PAUSE (10 * GO_MS)
-#define ERRAND_PATIENCE (10 * GO_MS)
+#define ACCEPTOR_PATIENCE (10 * GO_MS)
 
 // Linux passes on the failure of a connection that was never accepted.
 static bool concerns_connection(const struct goro_fd *listener, ssize_t result) {
@@ -21,121 +22,144 @@ static bool concerns_connection(const struct goro_fd *listener, ssize_t result) 
            result == -EHOSTDOWN || result == -EHOSTUNREACH || result == -ENONET || result == -ENOPROTOOPT;
 }
 
-static int accept_now(struct goro_fd *listener, go_addr *peer) {
+static int accept_now(struct goro_fd *listener) {
+    go_addr *peer = &listener->accept->peer;
     peer->length = sizeof peer->storage;
     return goro_system(accept4(listener->number, (struct sockaddr *)&peer->storage, &peer->length,
                                SOCK_NONBLOCK | SOCK_CLOEXEC));
 }
 
-static void run_errand(void *argument) {
-    struct goro_fd *listener = argument;
-    listener->errand->number = accept_now(listener, &listener->errand->peer);
-    goro_fd_end_use(listener);
-    goro_race_release(&listener->errand_state);
-    store_release(&listener->errand_state, GORO_ERRAND_FINISHED); // Pairs with the load in errand_is_running.
+// Leaves a result for the next accept, unless the listener is closed.
+static void keep(struct goro_fd *listener, int number) {
+    listener->accept->number = number;
+    goro_race_release(&listener->accept_state);
     struct goro_machine *m = goro_enter();
+    goro_lock(m, &listener->lock);
+    bool closed = goro_fd_closed(listener);
+    listener->accept->machine = NULL;
+    store_release(&listener->accept_state, closed ? GORO_ACCEPT_IDLE : GORO_ACCEPT_KEPT);
+    goro_unlock(m, &listener->lock);
     goro_poll_record_notify(m, listener->record, GORO_READABLE);
     goro_leave(m);
+    if (closed && number >= 0)
+        goro_close(number);
+}
+
+static int collect(struct goro_fd *listener) {
+    if (!goro_fd_take_accepted(listener))
+        return -EAGAIN;
+    goro_race_acquire(&listener->accept_state);
+    return listener->accept->number;
+}
+
+static void run_acceptor(void *argument) {
+    struct goro_fd *listener = argument;
+    struct goro_machine *m = goro_enter();
+    goro_lock(m, &listener->lock);
+    bool closed = goro_fd_closed(listener);
+    listener->accept->machine = closed ? NULL : m;
+    goro_unlock(m, &listener->lock);
+    goro_leave(m);
+    keep(listener, closed ? -EBADF : accept_now(listener));
+    goro_fd_end_use(listener);
     goro_fd_drop(listener);
 }
 
-static int start_errand(struct goro_fd *listener) {
-    if (!listener->errand && !(listener->errand = goro_malloc(sizeof *listener->errand)))
-        return -ENOMEM;
+static int start_acceptor(struct goro_fd *listener) {
     int error = goro_fd_begin_use(listener);
     if (error)
         return error;
     goro_fd_hold(listener);
-    store_relaxed(&listener->errand_state, GORO_ERRAND_RUNNING);
-    if ((error = go_spawn(run_errand, listener, &(go_options){.name = "accept"}))) {
-        store_relaxed(&listener->errand_state, GORO_ERRAND_NONE);
+    store_release(&listener->accept_state, GORO_ACCEPT_RUNNING);
+    if ((error = go_spawn(run_acceptor, listener, &(go_options){.name = "acceptor"}))) {
+        store_relaxed(&listener->accept_state, GORO_ACCEPT_IDLE);
         goro_fd_end_use(listener);
         goro_fd_drop(listener);
     }
     return error;
 }
 
-static bool errand_is_running(struct goro_fd *listener) {
-    return load_acquire(&listener->errand_state) == GORO_ERRAND_RUNNING;
-}
-
-// A connection was pending, so a deadline must not end the call just because the errand is slow to run. This
-// waits until it finishes, or the connection has gone and it seems to be blocked.
-static void await_errand(struct goro_fd *listener) {
+// A connection was pending, so a deadline must not end the call just because the acceptor is slow to run.
+// This waits until it finishes, or the connection has gone and it seems to be blocked.
+static void await_acceptor(struct goro_fd *listener) {
     struct goro_wait_target target = {
         .record = listener->record, .number = listener->number, .events = GORO_READABLE};
-    for (go_time end = goro_now() + ERRAND_PATIENCE;;) {
+    for (go_time end = goro_now() + ACCEPTOR_PATIENCE;;) {
         uint32_t edges = goro_poll_record_edges(target.record, target.events);
         go_time now = goro_now();
-        if (!errand_is_running(listener) || goro_fd_closed(listener) ||
+        if (load_acquire(&listener->accept_state) != GORO_ACCEPT_RUNNING || goro_fd_closed(listener) ||
             (now >= end && goro_ready_now(target.number, POLLIN) <= 0) ||
-            goro_await_edge(&target, edges, now + ERRAND_PATIENCE))
+            goro_await_edge(&target, edges, now + ACCEPTOR_PATIENCE))
             return;
     }
 }
 
-static int collect_errand(struct goro_fd *listener, go_addr *peer) {
-    if (errand_is_running(listener))
-        return -EAGAIN;
-    goro_race_acquire(&listener->errand_state);
-    store_relaxed(&listener->errand_state, GORO_ERRAND_NONE);
-    *peer = listener->errand->peer;
-    return listener->errand->number;
+static int accept_without_blocking(struct goro_fd *listener) {
+    if (goro_socket_flags(listener) & O_NONBLOCK) {
+        int number = accept_now(listener);
+        // The kernel allocates a descriptor before it looks for a connection.
+        return goro_is_shortage(number) && goro_ready_now(listener->number, POLLIN) == 0 ? -EAGAIN : number;
+    }
+    if (goro_ready_now(listener->number, POLLIN) == 0) // What is no listener gets the kernel's refusal.
+        return goro_socket_option(listener->number, SO_ACCEPTCONN) ? -EAGAIN : accept_now(listener);
+    int error = start_acceptor(listener);
+    if (error)
+        return error;
+    await_acceptor(listener);
+    return collect(listener);
+}
+
+static int next_connection(struct goro_fd *listener) {
+    if (unlikely(load_acquire(&listener->accept_state) != GORO_ACCEPT_IDLE)) {
+        int number = collect(listener);
+        // An acceptor that came back with nothing has used up the edge of any later connection.
+        if (number != -EAGAIN || load_acquire(&listener->accept_state) != GORO_ACCEPT_IDLE)
+            return number;
+    }
+    return accept_without_blocking(listener);
 }
 
 static ssize_t attempt_accept(struct goro_operation *operation, void *argument) {
-    go_addr *peer = argument;
-    struct goro_fd *listener = operation->fd;
+    struct goro_fd *listener = operation->fd, **connection = argument;
     if (!goro_fd_is_socket(listener))
         return -ENOTSOCK;
-    if (load_relaxed(&listener->errand_state) != GORO_ERRAND_NONE) {
-        int number = collect_errand(listener, peer);
-        // An errand that came back with nothing has used up the edge of any later connection.
-        if (number != -EAGAIN || load_relaxed(&listener->errand_state) != GORO_ERRAND_NONE)
-            return number;
+    if (unlikely(!listener->accept)) {
+        if (!(listener->accept = goro_malloc(sizeof *listener->accept)))
+            return -ENOMEM;
+        listener->accept->machine = NULL;
     }
-    if (!listener->listens && !(listener->listens = goro_socket_option(listener->number, SO_ACCEPTCONN)))
-        return accept_now(listener, peer); // For the kernel's refusal.
-    if (goro_ready_now(listener->number, POLLIN) == 0)
-        return -EAGAIN;
-    if (goro_status_flags(listener->number) & O_NONBLOCK)
-        return accept_now(listener, peer);
-    int error = start_errand(listener);
-    if (error)
+    int number = next_connection(listener);
+    if (number < 0) // After a close, the number may stand for something else.
+        return goro_fd_closed(listener) ? -EBADF : number;
+    int error = goro_socket_wrap(connection, number, listener->traits.kind);
+    if (error) {
+        keep(listener, number);
         return error;
-    await_errand(listener);
-    return collect_errand(listener, peer);
+    }
+    goro_socket_set_peer(*connection, &listener->accept->peer);
+    store_relaxed(&(*connection)->exposed, load_relaxed(&listener->exposed)); // It inherits the options.
+    return 0;
 }
 
 static int accept_connection(go_fd **out, struct goro_fd *listener, struct goro_channel *done) {
     *out = NULL;
     struct goro_operation operation;
-    ssize_t number = goro_operation_begin(&operation, listener, GORO_READABLE, done);
-    if (number)
-        return number < 0 ? (int)number : -EINVAL;
-    go_addr peer;
-    do
-        number = goro_operation_perform(&operation, attempt_accept, &peer);
-    while (concerns_connection(listener, number));
-    if (goro_is_shortage(number)) {
-        goro_operation_pause(&operation, SHORTAGE_PAUSE);
-        number = goro_operation_perform(&operation, attempt_accept, &peer);
-    }
-    struct goro_fd_traits traits = listener->traits;
-    bool exposed = load_relaxed(&listener->exposed);
-    goro_operation_end(&operation);
-    if (number < 0)
-        return (int)number;
-
-    if (traits.kind == GORO_FD_TCP && !traits.tuned)
-        goro_socket_tune((int)number);
-    struct goro_fd *connection;
-    int error = goro_socket_wrap(&connection, (int)number, traits.kind);
+    ssize_t error = goro_operation_begin(&operation, listener, GORO_READABLE, done);
     if (error)
-        return error;
-    goro_socket_set_peer(connection, &peer);
-    store_relaxed(&connection->exposed, exposed); // It inherits the listener's options.
-    return goro_fd_give(out, connection, 0);
+        return error < 0 ? (int)error : -EINVAL;
+    struct goro_fd *connection = NULL;
+    do
+        error = goro_operation_perform(&operation, attempt_accept, &connection);
+    while (concerns_connection(listener, error));
+    if (goro_is_shortage(error)) {
+        goro_operation_pause(&operation, SHORTAGE_PAUSE);
+        error = goro_operation_perform(&operation, attempt_accept, &connection);
+    }
+    bool needs_tuning = listener->traits.kind == GORO_FD_TCP && !listener->traits.tuned;
+    goro_operation_end(&operation);
+    if (connection && needs_tuning)
+        goro_socket_tune(connection->number);
+    return goro_fd_give(out, connection, (int)error);
 }
 
 int go_accept_ctx(go_fd **out, go_fd *listener, go_ctx *ctx) {

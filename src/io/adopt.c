@@ -26,7 +26,8 @@ static enum goro_fd_kind kind_of(int number, mode_t mode) {
 static struct goro_fd_traits traits_of(int number, const struct stat *status, int flags) {
     if (flags & O_PATH)
         return (struct goro_fd_traits){.kind = GORO_FD_FILE, .refused = GORO_READABLE | GORO_WRITABLE};
-    struct goro_fd_traits traits = {.kind = kind_of(number, status->st_mode)};
+    struct goro_fd_traits traits = {.kind = kind_of(number, status->st_mode),
+                                    .blocking = !(flags & O_NONBLOCK)};
     if ((flags & O_ACCMODE) != O_RDWR)
         traits.refused = (flags & O_ACCMODE) == O_RDONLY ? GORO_WRITABLE : GORO_READABLE;
     traits.always_writable =
@@ -49,6 +50,7 @@ int go_fd_adopt(go_fd **out, int raw_fd) {
     if ((error = goro_fd_new(&fd, raw_fd, traits_of(raw_fd, &status, flags))))
         return error;
     store_relaxed(&fd->exposed, true);
+    store_relaxed(&fd->ever_exposed, true);
     if (fd->traits.kind == GORO_FD_TCP)
         goro_system(getpeername(raw_fd, &fd->peer.any, &(socklen_t){sizeof fd->peer}));
     return goro_fd_give(out, fd, 0);

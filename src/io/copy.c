@@ -4,11 +4,11 @@
 // each user's large pipes.
 //
 // A splice cannot be told not to wait for a socket: it goes by O_NONBLOCK, which another holder may clear at
-// any time. So each one checks the flag, and in case that changes, also asks for no more than poll(2)
-// promises.
+// any time. So each one checks the flag first.
 #include "chan/select.h"
 #include "io/operation.h"
 #include "io/readiness.h"
+#include "io/socket.h"
 #include "io/system.h"
 #include "io/transfer.h"
 
@@ -32,15 +32,13 @@ struct copy {
 struct relay {
     int ends[2];
     int destination;
-    bool dry;     // The source had nothing to give, as yet.
-    size_t held;  // Bytes in the pipe.
-    size_t piece; // Those of them that the next splice asks for.
+    bool dry;    // The source had nothing to give, as yet.
+    size_t held; // Bytes in the pipe.
 };
 
 // The kernel refuses to splice to a descriptor with O_APPEND.
 static bool flags_allow_splice(struct goro_fd *fd) {
-    return fd->traits.kind == GORO_FD_FILE ||
-           (goro_status_flags(fd->number) & (O_NONBLOCK | O_APPEND)) == O_NONBLOCK;
+    return fd->traits.kind == GORO_FD_FILE || (goro_socket_flags(fd) & (O_NONBLOCK | O_APPEND)) == O_NONBLOCK;
 }
 
 // Splices from the source into the pipe. Where that moves nothing it gives 0, and ordinary reads take over:
@@ -50,16 +48,15 @@ static ssize_t attempt_fill(struct goro_operation *operation, void *argument) {
     struct goro_fd *from = operation->fd;
     if (!flags_allow_splice(from))
         return 0;
-    ssize_t count = -EAGAIN;
-    if (from->traits.kind == GORO_FD_FILE || goro_ready_now(from->number, POLLIN))
-        count = goro_system(splice(from->number, NULL, relay->ends[1], NULL, PIPE_SIZE, SPLICE_F_NONBLOCK));
+    ssize_t count =
+        goro_system(splice(from->number, NULL, relay->ends[1], NULL, PIPE_SIZE, SPLICE_F_NONBLOCK));
     relay->dry = count == -EAGAIN && !load_relaxed(&from->record->irregular);
     return count == -EINVAL || count == -EAGAIN ? 0 : count;
 }
 
 static ssize_t splice_out(void *argument) {
     struct relay *relay = argument;
-    return splice(relay->ends[0], NULL, relay->destination, NULL, relay->piece, SPLICE_F_NONBLOCK);
+    return splice(relay->ends[0], NULL, relay->destination, NULL, relay->held, SPLICE_F_NONBLOCK);
 }
 
 // -EINVAL if the socket cannot be spliced to.
@@ -68,11 +65,7 @@ static ssize_t attempt_drain(struct goro_operation *operation, void *argument) {
     relay->destination = operation->fd->number;
     if (!flags_allow_splice(operation->fd))
         return -EINVAL;
-    if (!goro_ready_now(relay->destination, POLLOUT))
-        return -EAGAIN;
-    // A socket polls writable when at least a third of its buffer is free.
-    relay->piece = goro_at_most(relay->held, (size_t)goro_socket_option(relay->destination, SO_SNDBUF) / 4);
-    return goro_without_sigpipe(splice_out, relay, relay->piece);
+    return goro_without_sigpipe(splice_out, relay, relay->held);
 }
 
 // Writes the first `size` bytes of the buffer, which is one message even if that is none.
@@ -169,12 +162,14 @@ static int copy_all(struct copy *copy) {
     bool cuts_stream =
         copy->to->traits.kind == GORO_FD_MESSAGES && copy->from->traits.kind != GORO_FD_MESSAGES;
     int error = replace_buffer(copy, cuts_stream ? MESSAGE_SIZE : BUFFER_SIZE);
-    while (!error) {
-        struct goro_input input = {.buffer = copy->buffer, .size = copy->capacity, .whole = true};
+    for (bool grown = false; !error;) {
+        struct goro_input input = {
+            .buffer = copy->buffer, .size = copy->capacity, .whole = true, .carries_on = grown};
         ssize_t size = goro_read(copy->from, NULL, &input);
         if (size <= 0 && !input.empty)
             return (int)size;
-        if ((size_t)size > copy->capacity)
+        grown = (size_t)size > copy->capacity;
+        if (grown)
             error = replace_buffer(copy, (size_t)size);
         else if (!(error = write_buffer(copy, (size_t)size)) && size == BUFFER_SIZE &&
                  should_splice(copy->to, copy->from))

@@ -1,9 +1,10 @@
 // O_NONBLOCK is shared with every duplicate of a descriptor, in any process. So it is never changed here, and
-// no call relies on it to avoid blocking. A call is told not to wait, with RWF_NOWAIT. Where the kernel
-// refuses that, as it does for named pipes and terminals, the call follows poll(2) and asks for no more than
-// it promises.
+// is trusted only just after it has been read. A call is told not to wait, with RWF_NOWAIT. The kernel
+// refuses that for named pipes and terminals; there a call that lacks the flag follows poll(2), and asks for
+// no more than it promises.
 #include "io/device.h"
 
+#include "io/pipe.h"
 #include "io/system.h"
 #include "io/terminal.h"
 
@@ -29,35 +30,12 @@ static bool refuses_no_wait(struct goro_side *side, ssize_t result) {
     return side->must_poll;
 }
 
-// A splice from pipe to pipe can be told not to wait, so this cannot block if another reader is first.
-static ssize_t read_through_pipe(int number, const int ends[2], struct goro_input *input) {
-    ssize_t moved = goro_system(splice(number, NULL, ends[1], NULL, input->size, SPLICE_F_NONBLOCK));
-    for (ssize_t done = 0, count; done < moved; done += count) // In packet mode each read takes one packet.
-        if ((count = goro_system(read(ends[0], input->buffer + done, (size_t)(moved - done)))) < 0)
-            return count;
-    return moved;
+// One that was adopted without the flag is taken to lack it still, which is safe and saves asking.
+static bool is_non_blocking(struct goro_fd *fd) {
+    return !fd->traits.blocking && (goro_status_flags(fd->number) & O_NONBLOCK);
 }
 
-static ssize_t read_pipe(struct goro_fd *fd, struct goro_input *input) {
-    bool ready = goro_ready_now(fd->number, POLLIN);
-    // A named pipe with no writer is at its end, but poll(2) says so only once it has had one.
-    if (!ready && fd->had_writer)
-        return -EAGAIN;
-    int ends[2];
-    if ((ready && (goro_status_flags(fd->number) & O_NONBLOCK)) ||
-        goro_system(pipe2(ends, O_CLOEXEC | O_NONBLOCK)) < 0)
-        return ready ? goro_system(read(fd->number, input->buffer, input->size)) : -EAGAIN;
-    ssize_t count = read_through_pipe(fd->number, ends, input);
-    goro_close(ends[0]);
-    goro_close(ends[1]);
-    fd->had_writer |= count > 0 || count == -EAGAIN;
-    return count;
-}
-
-ssize_t goro_device_read(struct goro_operation *operation, struct goro_input *input) {
-    struct goro_fd *fd = operation->fd;
-    if (fd->traits.kind == GORO_FD_TERMINAL)
-        return goro_terminal_read(operation, input);
+static ssize_t read_device(struct goro_fd *fd, struct goro_input *input) {
     if (fd->traits.kind != GORO_FD_FILE) {
         if (!fd->reading.must_poll) {
             struct piece piece = {fd->number, {input->buffer, input->size}};
@@ -65,12 +43,26 @@ ssize_t goro_device_read(struct goro_operation *operation, struct goro_input *in
             if (!refuses_no_wait(&fd->reading, count))
                 return count;
         }
-        if (fd->traits.kind == GORO_FD_PIPE)
-            return read_pipe(fd, input);
-        if (!goro_ready_now(fd->number, POLLIN))
+        if (fd->traits.kind == GORO_FD_PIPE && !is_non_blocking(fd))
+            return goro_pipe_read(fd->number, input->buffer, input->size);
+        if (fd->traits.kind != GORO_FD_PIPE && !goro_ready_now(fd->number, POLLIN))
             return -EAGAIN;
     }
     return goro_system(read(fd->number, input->buffer, input->size));
+}
+
+ssize_t goro_device_read(struct goro_operation *operation, struct goro_input *input) {
+    struct goro_fd *fd = operation->fd;
+    if (fd->traits.kind == GORO_FD_TERMINAL)
+        return goro_terminal_read(operation, input);
+    ssize_t count = read_device(fd, input);
+    if (count != 0 || fd->traits.kind != GORO_FD_PIPE || !fd->traits.blocking)
+        return count;
+    // A named pipe also gives 0 before its first writer, who may have come since. A blocking one waits.
+    int events = goro_ready_now(fd->number, POLLIN);
+    if (events < 0)
+        return events;
+    return events == POLLHUP ? 0 : -EAGAIN;
 }
 
 static ssize_t write_without_waiting(void *argument) {
@@ -96,11 +88,11 @@ static size_t pipe_room(int number, size_t size) {
 
 // How many of `bytes` can be written now without blocking.
 static size_t room_for(struct goro_fd *fd, const char *bytes, size_t size) {
-    if (fd->traits.always_writable)
+    if (fd->traits.always_writable || is_non_blocking(fd))
         return size;
     bool ready = goro_ready_now(fd->number, POLLOUT);
-    if (fd->traits.kind ==
-        GORO_FD_DEVICE) // A write may be one record, and some drivers never report POLLOUT.
+    // A write may be one record, and some drivers never report POLLOUT.
+    if (fd->traits.kind == GORO_FD_DEVICE)
         return ready || (goro_status_flags(fd->number) & O_NONBLOCK) ? size : 0;
     if (!ready)
         return 0;

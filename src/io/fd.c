@@ -1,6 +1,8 @@
 #include "io/fd.h"
 
+#include "dispatch/preempt.h"
 #include "events/poller.h"
+#include "io/pipe.h"
 #include "io/system.h"
 #include "os/clock.h"
 #include "sched/enter.h"
@@ -10,6 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define CLOSE_PATIENCE GO_SECOND
@@ -56,6 +59,7 @@ int go_fd_raw(go_fd *handle) {
     if (error)
         return error;
     store_relaxed(&fd->exposed, true);
+    store_relaxed(&fd->ever_exposed, true);
     return fd->number;
 }
 
@@ -100,6 +104,8 @@ int goro_fd_end_use(struct goro_fd *fd) {
     if (likely(atomic_fetch_sub(&fd->uses, 1) != (GORO_FD_CLOSED | 1)))
         return 0;
     goro_race_acquire(&fd->uses);
+    if (fd->traits.kind == GORO_FD_PIPE)
+        goro_spare_pipe_close();
     return goro_close(number);
 }
 
@@ -110,10 +116,36 @@ static void await_other_uses(struct goro_fd *fd) {
     int64_t limit = 0;
     for (unsigned step = 0; load_acquire(&fd->uses) != (GORO_FD_CLOSED | 1); goro_backoff(&step)) {
         limit = limit ? limit : goro_clock() + CLOSE_PATIENCE;
-        if (!goro_fd_is_socket(fd) || load_relaxed(&fd->errand_state) != GORO_ERRAND_NONE ||
-            goro_clock() > limit)
+        if (!goro_fd_is_socket(fd) || goro_clock() > limit)
             return;
     }
+}
+
+// Closing a number does not end an accept on it, and shutdown(2) would end the other holders' too. But a
+// signal makes the call start again and look the number up, by when it stands for something that is no
+// socket.
+static void interrupt_acceptor(struct goro_fd *fd, struct goro_poller *stand_in) {
+    struct goro_machine *acceptor = fd->accept->machine;
+    goro_system(syscall(SYS_dup3, goro_poller_descriptor(stand_in), fd->number, O_CLOEXEC));
+    if (goro_stop_soon(acceptor)) // The signal is the runtime's to use.
+        goro_system(syscall(SYS_tgkill, getpid(), acceptor->thread.id, GORO_PREEMPT_SIGNAL));
+}
+
+// The handle is closed, so an acceptor that has yet to take the lock makes no call and keeps no result. True
+// if one is still running.
+static GORO_COLD bool end_accepts(struct goro_fd *fd) {
+    struct goro_poller *poller;
+    struct goro_machine *m = goro_enter_started();
+    int error = goro_poller_choose(m, &poller);
+    goro_lock(m, &fd->lock);
+    bool running = load_relaxed(&fd->accept_state) == GORO_ACCEPT_RUNNING;
+    if (fd->accept->machine && !error)
+        interrupt_acceptor(fd, poller);
+    goro_unlock(m, &fd->lock);
+    goro_leave(m);
+    if (goro_fd_take_accepted(fd) && fd->accept->number >= 0)
+        goro_close(fd->accept->number);
+    return running;
 }
 
 static int close_fd(struct goro_fd *fd) {
@@ -134,12 +166,14 @@ static int close_fd(struct goro_fd *fd) {
     goro_lock(m, &fd->lock);
     goro_claim_all(&fd->reading.queue, &claimed);
     goro_claim_all(&fd->writing.queue, &claimed);
+    bool accepting = load_acquire(&fd->accept_state) != GORO_ACCEPT_IDLE;
     goro_unlock(m, &fd->lock);
     goro_wake_all(m, &claimed, -EAGAIN);
     goro_poll_record_disown(m, fd->record, fd->number);
     goro_leave(m);
 
-    await_other_uses(fd);
+    if (likely(!accepting) || !end_accepts(fd))
+        await_other_uses(fd);
     error = goro_fd_end_use(fd);
     goro_fd_drop(fd);
     return error;
@@ -149,19 +183,13 @@ int go_fd_close(go_fd *fd) {
     return close_fd(goro_fd_of(fd));
 }
 
-static GORO_COLD void discard_errand(struct goro_fd *fd) {
-    if (load_relaxed(&fd->errand_state) == GORO_ERRAND_FINISHED && fd->errand->number >= 0)
-        goro_close(fd->errand->number);
-    free(fd->errand);
-}
-
 void goro_fd_drop(struct goro_fd *fd) {
     goro_race_release(&fd->holds);
     if (likely(atomic_fetch_sub_explicit(&fd->holds, 1, memory_order_acq_rel) != 1))
         return;
     goro_race_acquire(&fd->holds);
-    if (unlikely(fd->errand))
-        discard_errand(fd);
+    if (unlikely(fd->accept))
+        free(fd->accept);
     struct goro_machine *m = goro_enter();
     goro_object_free(m, fd, sizeof *fd);
     goro_leave(m);

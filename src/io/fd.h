@@ -31,6 +31,7 @@ struct goro_fd_traits {
     uint8_t kind;
     uint8_t refused;      // GORO_READABLE and GORO_WRITABLE, if it is not open for that.
     bool always_writable; // It has no room to wait for, whatever poll(2) says.
+    bool blocking;        // It lacked O_NONBLOCK when it was adopted.
     bool tuned;           // The library made it, and chooses its options. Connections inherit a listener's.
 };
 
@@ -56,12 +57,17 @@ union goro_ip_address {
     struct sockaddr_in6 v6;
 };
 
-// An accept that may block, made by a goroutine of its own so that the caller can give up. See accept.c.
-enum goro_errand_state { GORO_ERRAND_NONE, GORO_ERRAND_RUNNING, GORO_ERRAND_FINISHED };
+// The acceptor is a goroutine that makes an accept which may block, so that the caller can give up.
+enum goro_accept_state {
+    GORO_ACCEPT_IDLE,
+    GORO_ACCEPT_RUNNING, // An acceptor has been started.
+    GORO_ACCEPT_KEPT,    // A result waits. The next accept or the close takes it, by making the state IDLE.
+};
 
-struct goro_errand {
+struct goro_accept {
     int number; // The connection, or an error.
     go_addr peer;
+    struct goro_machine *machine; // The acceptor's, around its system call. Under the handle's lock.
 };
 
 struct goro_fd {
@@ -71,23 +77,22 @@ struct goro_fd {
     int number;
     struct goro_fd_traits traits;
     _Atomic(bool) exposed; // The program has had the number since a read last looked at the socket's options.
-    _Atomic(uint32_t) uses; // With GORO_FD_CLOSED.
+    _Atomic(bool) ever_exposed; // So others may hold the descriptor, and change its flags.
+    _Atomic(uint32_t) uses;     // With GORO_FD_CLOSED.
     _Atomic(uint32_t) holds;
     _Atomic(uint64_t) references;
 
     struct goro_side reading, writing;
     bool filled, counts_input;     // The reader's, on TCP: its last read filled the buffer; TCP_INQ is on.
     bool has_low_water;            // Likewise: SO_RCVLOWAT is set, so a little input brings no edge.
-    bool had_writer;               // The reader's, on a pipe.
-    bool listens;                  // The acceptor's: the socket is known to be a listener.
     _Atomic(uint32_t) streak;      // System calls since one of them had to wait.
     _Atomic(uint32_t) write_phase; // Odd from before a write's system call until its error is in `broken`.
     _Atomic(int) broken;           // What ended the connection. The kernel tells only one call.
 
     union goro_ip_address peer;    // AF_UNSPEC unless it is a connection over IP.
     struct goro_socket_file *file; // What a Unix listener removes when it closes.
-    struct goro_errand *errand;    // NULL until the first.
-    _Atomic(uint8_t) errand_state; // FINISHED publishes `*errand`.
+    struct goro_accept *accept;    // NULL until the first.
+    _Atomic(uint8_t) accept_state; // Leaving IDLE publishes `accept`, and KEPT its result.
 };
 
 #define GORO_FD_CLOSED (1U << 31)
@@ -127,6 +132,11 @@ GORO_INLINE bool goro_fd_is_connection(const struct goro_fd *fd) {
 
 GORO_INLINE struct goro_side *goro_fd_side(struct goro_fd *fd, unsigned direction) {
     return direction == GORO_READABLE ? &fd->reading : &fd->writing;
+}
+
+// Whether the caller now has the result that was kept.
+GORO_INLINE bool goro_fd_take_accepted(struct goro_fd *fd) {
+    return atomic_compare_exchange_strong(&fd->accept_state, &(uint8_t){GORO_ACCEPT_KEPT}, GORO_ACCEPT_IDLE);
 }
 
 // These are called outside the runtime.

@@ -56,7 +56,7 @@ static void close_as_hint(struct goro_machine *m, struct goro_listener *listener
 static bool needs_no_wait(struct goro_fd *fd, unsigned direction) {
     if (load_relaxed(&goro_fd_side(fd, direction)->kept) || (fd->traits.refused & direction))
         return true;
-    return direction == GORO_READABLE ? load_relaxed(&fd->errand_state) == GORO_ERRAND_FINISHED
+    return direction == GORO_READABLE ? load_relaxed(&fd->accept_state) == GORO_ACCEPT_KEPT
                                       : fd->traits.always_writable;
 }
 

@@ -4,6 +4,7 @@
 #include "io/system.h"
 
 #include <netinet/tcp.h>
+#include <pthread.h>
 #include <string.h>
 
 enum { KEEP_ALIVE_SECONDS = 15 };
@@ -19,24 +20,43 @@ void goro_socket_tune(int number) {
     goro_socket_set(number, SOL_SOCKET, SO_KEEPALIVE, 1);
 }
 
+static _Atomic(bool) has_forked;
+
+static void note_fork(void) {
+    store_relaxed(&has_forked, true);
+}
+
+static void watch_for_forks(void) {
+    if (pthread_atfork(note_fork, NULL, NULL))
+        note_fork();
+}
+
+int goro_socket_flags(struct goro_fd *fd) {
+    bool shared = load_relaxed(&fd->ever_exposed) || load_relaxed(&has_forked);
+    return shared ? goro_status_flags(fd->number) : O_NONBLOCK;
+}
+
 int goro_socket_wrap(struct goro_fd **out, int number, enum goro_fd_kind kind) {
-    int error = goro_fd_new(out, number, (struct goro_fd_traits){.kind = kind, .tuned = true});
-    if (error)
-        goro_close(number);
-    return error;
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_for_forks);
+    return goro_fd_new(out, number, (struct goro_fd_traits){.kind = kind, .tuned = true});
 }
 
 int goro_socket_open(struct goro_fd **out, int family, int type) {
     int number = goro_system(socket(family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
     if (number < 0)
         return number;
-    if (family == AF_UNIX)
-        return goro_socket_wrap(out, number, type == SOCK_STREAM ? GORO_FD_STREAM : GORO_FD_MESSAGES);
+    enum goro_fd_kind kind = GORO_FD_MESSAGES;
     if (type == SOCK_STREAM)
+        kind = family == AF_UNIX ? GORO_FD_STREAM : GORO_FD_TCP;
+    if (kind == GORO_FD_TCP)
         goro_socket_tune(number);
-    else
+    else if (family != AF_UNIX)
         goro_socket_set(number, SOL_SOCKET, SO_BROADCAST, 1);
-    return goro_socket_wrap(out, number, type == SOCK_STREAM ? GORO_FD_TCP : GORO_FD_MESSAGES);
+    int error = goro_socket_wrap(out, number, kind);
+    if (error)
+        goro_close(number);
+    return error;
 }
 
 static int name_missing_zone(int error, const go_addr *address) {

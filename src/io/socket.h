@@ -12,7 +12,11 @@ void goro_socket_tune(int number);
 // A socket works without any of the options that the library sets, so a refusal is passed over.
 void goro_socket_set(int number, int level, int name, int value);
 
-// Wraps a non-blocking socket, or closes it on failure.
+// goro_status_flags, with no system call for a socket whose flags nobody else can reach: the library made it,
+// the program has never had its number, and the process has not forked.
+int goro_socket_flags(struct goro_fd *fd);
+
+// Wraps a new non-blocking socket, which stays the caller's on failure.
 int goro_socket_wrap(struct goro_fd **out, int number, enum goro_fd_kind kind);
 
 // bind(2) and connect(2), with errors that name their cause. From connect, -EAGAIN is a Unix listener's full

@@ -39,19 +39,28 @@ int goro_socket_option(int number, int name) {
     return value;
 }
 
+static bool sigpipe_is_pending(void) {
+    sigset_t pending;
+    return sigpending(&pending) == 0 && sigismember(&pending, SIGPIPE);
+}
+
 ssize_t goro_without_sigpipe(ssize_t (*call)(void *argument), void *argument, size_t size) {
-    sigset_t sigpipe, earlier, pending;
+    sigset_t sigpipe, earlier;
     sigemptyset(&sigpipe);
     sigaddset(&sigpipe, SIGPIPE);
     pthread_sigmask(SIG_BLOCK, &sigpipe, &earlier);
     bool was_blocked = sigismember(&earlier, SIGPIPE);
-    bool was_pending = was_blocked && sigpending(&pending) == 0 && sigismember(&pending, SIGPIPE);
+    bool was_pending = was_blocked && sigpipe_is_pending();
 
     ssize_t result = goro_system(call(argument));
 
     // A reader that leaves in the middle of a write raises it too.
-    if (!was_pending && (result == -EPIPE || (result >= 0 && (size_t)result < size)))
+    if (!was_pending && (result == -EPIPE || (result >= 0 && (size_t)result < size)) &&
+        sigpipe_is_pending()) {
+        // It may be the process's. A write's is the thread's, which merges with this and is taken first.
+        pthread_kill(pthread_self(), SIGPIPE);
         goro_system(sigtimedwait(&sigpipe, NULL, &(struct timespec){0}));
+    }
     if (!was_blocked)
         pthread_sigmask(SIG_UNBLOCK, &sigpipe, NULL);
     return result;

@@ -36,7 +36,8 @@ static bool is_satisfied(struct goro_operation *operation, struct goro_input *in
         operation->retry_time = goro_now() + RECHECK_PAUSE;
     if (vmin > 0 && unread == 0)
         return false;
-    if (goro_status_flags(operation->fd->number) & O_NONBLOCK) // Then neither setting holds a read back.
+    // As in the kernel, O_NONBLOCK overrides both settings.
+    if (!operation->fd->traits.blocking)
         return unread > 0;
     return vtime > 0 && has_timed_out(operation, input, unread, vtime);
 }

@@ -1,4 +1,5 @@
 // Adopted descriptors: pipes, devices, files, and sockets made elsewhere.
+#include "io/system.h"
 #include "support.h"
 
 #include <limits.h>
@@ -81,6 +82,22 @@ TEST(a_sigpipe_that_the_program_holds_stays_pending, PLAIN_THREAD | RUN_ONCE) {
     release_pair(pipe);
 }
 
+static ssize_t write_short_under_signal(void *argument) {
+    (void)argument;
+    return kill(getpid(), SIGPIPE);
+}
+
+TEST(a_sigpipe_sent_to_the_process_during_a_short_write_stays_pending,
+     PLAIN_THREAD | RUN_ONCE | NATIVE_ONLY) {
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &set, NULL);
+    assert_ok(goro_without_sigpipe(write_short_under_signal, NULL, 1));
+    assert_ok(sigpending(&set));
+    assert_true(sigismember(&set, SIGPIPE));
+}
+
 TEST(the_wrong_end_of_a_pipe_is_refused_at_once, RUN_ONCE) {
     struct pair pipe = pipe_pair(0);
     read_gives(pipe.far, -EBADF);
@@ -148,18 +165,37 @@ TEST(a_duplicate_can_be_adopted_under_a_number_that_it_had_before) {
     }
 }
 
-TEST(a_named_pipe_that_has_had_no_writer_is_at_its_end) {
+TEST(only_a_blocking_named_pipe_waits_for_its_first_writer) {
     for (int i = 0; i < 2; i++) {
         struct pair pipe = named_pipe_pair(0);
         char path[64];
         snprintf(path, sizeof path, "/proc/self/fd/%d", go_fd_raw(pipe.near));
         go_fd_close(pipe.far);
-        go_fd *latecomer = adopt(open(path, O_RDONLY | O_NONBLOCK));
-        assert_ok(fcntl(go_fd_raw(latecomer), F_SETFL, pipe_flags[i]));
+        int number = open(path, O_RDONLY | O_NONBLOCK);
+        assert_ok(fcntl(number, F_SETFL, pipe_flags[i]));
+        go_fd *latecomer = adopt(number);
+        if (pipe_flags[i] == 0) {
+            go_waitgroup reader = {0};
+            go_wg_go(&reader, expect_text, latecomer, "first");
+            await_waiting(GORO_WAIT_IO, 1);
+            go_fd *writer = adopt(open(path, O_WRONLY));
+            write_text(writer, "first");
+            go_fd_release(writer);
+            go_wg_wait(&reader);
+        }
         read_gives(latecomer, 0);
         go_fd_release(latecomer);
         release_pair(pipe);
     }
+}
+
+TEST(a_read_of_a_named_pipe_keeps_no_number_of_a_closed_standard_stream, RUN_ONCE) {
+    struct pair pipe = named_pipe_pair(0);
+    write_text(pipe.far, "x");
+    assert_ok(close(STDIN_FILENO));
+    expect_text(pipe.near, "x");
+    assert_int_equal(fcntl(STDIN_FILENO, F_GETFD), -1);
+    release_pair(pipe);
 }
 
 TEST(no_bytes_move_at_once_and_take_nothing) {

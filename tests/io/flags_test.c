@@ -148,34 +148,6 @@ TEST(a_copy_loses_nothing_when_flags_change_under_its_splices) {
     free(received);
 }
 
-// A poll that fails is followed by the accept, just as if a rival had taken the connection in between.
-TEST(an_accept_that_blocks_in_the_kernel_ends_and_loses_no_connection, NATIVE_ONLY) {
-    struct server server = listen_on("tcp", "127.0.0.1:0");
-    set_flags(server.listener, 0);
-    go_fd *rival = adopt(dup(go_fd_raw(server.listener))), *client;
-#ifdef SYS_poll
-    refuse_system_call_if(SYS_poll, 2, 0, ENOMEM);
-#else
-    skip_test("poll shares its system call with the scheduler's waits");
-#endif
-    go_waitgroup acceptor = {0};
-    go_wg_go(&acceptor, accept_gives, server.listener, -ETIMEDOUT);
-    await_waiting(GORO_WAIT_IO, 1);
-    go_set_deadline(server.listener, 1);
-    go_wg_wait(&acceptor);
-    go_set_deadline(server.listener, 0);
-    assert_ok(go_dial(&client, NULL, "tcp", server.address));
-    accept_gives(server.listener, 0);
-
-    go_wg_go(&acceptor, accept_gives, server.listener, -EBADF);
-    await_waiting(GORO_WAIT_IO, 1);
-    assert_ok(go_fd_close(server.listener));
-    go_wg_wait(&acceptor);
-    assert_ok(go_close_read(rival)); // Ends the accept in the kernel.
-    release_pair((struct pair){rival, client});
-    go_fd_release(server.listener);
-}
-
 static void take_until_cancelled(go_fd *fd, go_ctx *ctx, atomic_int *taken) {
     ssize_t result;
     while ((result = go_read_ctx(fd, ctx, &(char){0}, 1)) == 1)

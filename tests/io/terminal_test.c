@@ -36,6 +36,17 @@ TEST(a_read_ends_when_the_terminals_own_timer_does) {
     release_pair(terminal);
 }
 
+TEST(the_flag_at_adoption_decides_whether_the_timer_applies) {
+    for (int blocking = 0; blocking < 2; blocking++) {
+        struct pair terminal = terminal_pair(blocking ? 0 : O_NONBLOCK);
+        set_raw(terminal.near, 0, 1);
+        assert_ok(fcntl(go_fd_raw(terminal.near), F_SETFL, blocking ? O_NONBLOCK : 0));
+        go_set_deadline(terminal.near, go_now() + (blocking ? 10 * GO_SECOND : 200 * GO_MS));
+        read_gives(terminal.near, blocking ? 0 : -ETIMEDOUT);
+        release_pair(terminal);
+    }
+}
+
 TEST(the_timer_is_not_the_masters) {
     struct pair terminal = terminal_pair(0);
     set_raw(terminal.near, 0, 0);
