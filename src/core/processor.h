@@ -136,6 +136,7 @@ struct goro_victim {
 struct goro_sighting {
     uint64_t switches;
     int64_t since, first_cpu_time, cpu_time, sampled_at, ran_at, asked_at;
+    bool watched; // The monitor will wake for its poller.
 };
 
 // Changes under the scheduler's lock; see dispatch/grant.c and dispatch/idle.c.

@@ -140,7 +140,7 @@ void goro_processor_sleep(struct goro_machine *m, bool may_nap) {
         int64_t deadline = goro_real_time(load_relaxed(&p->timers.earliest));
         if (nap)
             deadline = goro_min(deadline, goro_clock() + GORO_NAP);
-        store_relaxed(&p->poller.slept_on, true); // The bell publishes it. Pairs with goro_poller_run.
+        store_relaxed(&p->poller.slept_on, true); // The bell publishes it. Pairs with events/poller.c.
         goro_machine_wait(m, deadline, goro_poller_descriptor(&p->poller));
         store_relaxed(&p->poller.slept_on, false);
     }

@@ -1,7 +1,6 @@
 // A P's thread that sleeps on the poller is rung through it (os/bell.h), and the kernel lets it sleep on if
-// the event has gone by the time that it looks. So others leave the poller alone while `slept_on` is set.
-// One who looked just before it was set may still take the ring. It then sees the flag, which was set before
-// the ring could be sent, and puts the ring back.
+// the event has gone by the time that it looks. So whoever else takes the ring sees `slept_on`, which was set
+// before the ring could be sent, and puts the ring back.
 #include "events/poller.h"
 
 #include "core/scheduler.h"
@@ -53,9 +52,9 @@ int goro_poller_choose(struct goro_machine *m, struct goro_poller **chosen) {
     return error;
 }
 
-void goro_poller_run(struct goro_machine *m, struct goro_poller *poller) {
+void goro_poller_run_anyway(struct goro_machine *m, struct goro_poller *poller) {
     int queue = goro_poller_descriptor(poller);
-    if (queue < 0 || load_relaxed(&poller->slept_on))
+    if (queue < 0)
         return;
     struct goro_edge events[GORO_EVENT_BATCH];
     goro_racy_point();
@@ -67,6 +66,11 @@ void goro_poller_run(struct goro_machine *m, struct goro_poller *poller) {
         else if (atomic_load(&poller->slept_on)) // Pairs with the store in goro_processor_sleep.
             goro_bell_ring_queue(queue);
     }
+}
+
+void goro_poller_run(struct goro_machine *m, struct goro_poller *poller) {
+    if (!load_relaxed(&poller->slept_on))
+        goro_poller_run_anyway(m, poller);
 }
 
 void goro_pollers_close(void) {

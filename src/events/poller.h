@@ -21,8 +21,10 @@ GORO_INLINE void goro_poller_remove_waiter(struct goro_poller *poller) {
 int goro_poller_choose(struct goro_machine *m, struct goro_poller **chosen);
 
 // Takes a batch of events without blocking, and wakes their waiters with goro_wake_later. Called inside the
-// runtime with no lock held, on a thread's own stack, by any number of threads at once.
+// runtime with no lock held, on a thread's own stack, by any number of threads at once. The first leaves the
+// events to a thread that sleeps on the poller, and the second does not.
 void goro_poller_run(struct goro_machine *m, struct goro_poller *poller);
+void goro_poller_run_anyway(struct goro_machine *m, struct goro_poller *poller);
 
 // At shutdown, when the runtime's threads have ended.
 void goro_pollers_close(void);

@@ -6,6 +6,11 @@
 // takes the P anyway. And when an event has woken a goroutine that no P is about to run, it borrows one
 // (dispatch/preempt.c).
 //
+// A thread that sleeps on its P's poller may be called away to a signal handler, which may wait for one of
+// that poller's waiters, or call exit. Nothing shows that but the events left lying. So once in a slice the
+// monitor sweeps the pollers that nobody has polled lately. While it is dormant it watches them instead, and
+// sweeps GORO_STUCK after an event.
+//
 // It also passes on the signals that the program has subscribed to (events/signals.c).
 //
 // It never calls malloc, stdio or pthread_create: a preempted thread may hold their locks. When nothing runs,
@@ -33,6 +38,8 @@ struct survey {
     bool active;                   // Something ran, or waits to.
     bool any_switching;            // Some P will soon reach the shared queue.
     struct goro_processor *lender; // One that could be borrowed.
+    int64_t sweep_at;
+    bool owes_sweep; // An event came while it was dormant.
     size_t polled_count;
     struct pollfd polled[GORO_MAX_PROCESSORS + 2];
 };
@@ -182,11 +189,31 @@ void goro_serve_events_of(struct goro_machine *m, struct goro_processor *p) {
     goro_poller_run(m, &p->poller);
 }
 
+static void watch(struct survey *survey, struct goro_processor *p) {
+    int descriptor = goro_poller_descriptor(&p->poller);
+    p->sighting.watched = descriptor >= 0;
+    if (p->sighting.watched)
+        survey->polled[survey->polled_count++] = (struct pollfd){.fd = descriptor, .events = POLLIN};
+}
+
+static bool is_unserved(struct survey *survey, struct goro_processor *p) {
+    return survey->now - load_relaxed(&p->events_served_at) >= GORO_STUCK;
+}
+
+static void sweep(struct survey *survey) {
+    GORO_EACH_PROCESSOR(p) {
+        bool sleeps = load_relaxed(&p->state) == GORO_PROCESSOR_IDLE || load_relaxed(&p->poller.slept_on);
+        if (sleeps && is_unserved(survey, p))
+            goro_poller_run_anyway(survey->monitor, &p->poller);
+    }
+    survey->sweep_at = survey->now + GORO_TIME_SLICE;
+    survey->owes_sweep = false;
+}
+
 static void serve(struct survey *survey, struct goro_processor *p) {
     goro_serve_events_of(survey->monitor, p);
-    int descriptor = goro_poller_descriptor(&p->poller);
-    if (descriptor >= 0 && !load_relaxed(&p->poller.slept_on))
-        survey->polled[survey->polled_count++] = (struct pollfd){.fd = descriptor, .events = POLLIN};
+    if (!load_relaxed(&p->poller.slept_on))
+        watch(survey, p);
     look_again_by(survey, goro_real_time(load_relaxed(&p->timers.earliest)));
 }
 
@@ -215,8 +242,7 @@ static void look_at(struct survey *survey, struct goro_processor *p) {
         goro_hook_leave_alone(p, state, survey->now, &survey->deadline))
         return;
 
-    bool stuck =
-        state == GORO_PROCESSOR_RUNNING && survey->now - load_relaxed(&p->events_served_at) >= GORO_STUCK;
+    bool stuck = state == GORO_PROCESSOR_RUNNING && is_unserved(survey, p);
     if (stuck || !load_relaxed(&p->machine))
         serve(survey, p);
     if (state == GORO_PROCESSOR_WANTING)
@@ -253,6 +279,21 @@ static bool set_dormant(bool dormant) {
     return dormant;
 }
 
+static void lie_dormant(struct survey *survey) {
+    goro_suspect_deadlock();
+    size_t served = survey->polled_count;
+    GORO_EACH_PROCESSOR(p) {
+        if (!p->sighting.watched)
+            watch(survey, p);
+    }
+    goro_bell_poll(&goro_bells.monitor, survey->deadline, survey->polled, survey->polled_count);
+    for (size_t i = served; i < survey->polled_count; i++)
+        survey->owes_sweep |= survey->polled[i].revents != 0;
+    if (survey->owes_sweep)
+        survey->sweep_at = goro_clock() + GORO_STUCK;
+    set_dormant(false);
+}
+
 void goro_monitor_run(struct goro_machine *m) {
     static struct survey survey;
     goro_thread_hurry();
@@ -265,6 +306,8 @@ void goro_monitor_run(struct goro_machine *m) {
         survey.polled_count = 0;
         goro_signals_update_mask();
         goro_signals_deliver(m);
+        if (survey.now >= survey.sweep_at)
+            sweep(&survey);
         GORO_EACH_PROCESSOR(p) {
             look_at(&survey, p);
         }
@@ -278,16 +321,13 @@ void goro_monitor_run(struct goro_machine *m) {
 
         interval =
             survey.now <= survey.alert_until ? GORO_ALERT_INTERVAL : goro_min(2 * interval, 2 * GORO_STUCK);
-        bool dormant = !survey.active && set_dormant(true);
-        if (dormant) {
-            goro_suspect_deadlock();
+        if (!survey.active && !survey.owes_sweep && set_dormant(true)) {
+            lie_dormant(&survey);
             interval = GORO_STUCK / 2;
         } else {
             look_again_by(&survey, goro_clock() + interval);
+            goro_bell_poll(&goro_bells.monitor, survey.deadline, survey.polled, survey.polled_count);
         }
-        goro_bell_poll(&goro_bells.monitor, survey.deadline, survey.polled, survey.polled_count);
-        if (dormant)
-            set_dormant(false);
     }
     goro_signals_block_all();
     store_relaxed(&stop, false);

@@ -9,6 +9,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 
 enum { EACH_KIND = 20 };
 
@@ -107,13 +108,79 @@ TEST(a_thread_can_open_the_poller_of_a_p_that_is_asleep) {
     assert_ok(pthread_join(thread, NULL));
 }
 
+static int pipe_ends[2];
+static atomic_int bytes_read;
+static atomic_bool in_handler;
+
+enum { BYTES = 5 };
+
+static void *read_bytes(void *unused) {
+    for (char byte; bytes_read < BYTES; bytes_read++) {
+        assert_int_equal(go_poll(NULL, pipe_ends[0], POLLIN), POLLIN);
+        assert_int_equal(read(pipe_ends[0], &byte, 1), 1);
+    }
+    return unused;
+}
+
+static void wait_for_reader(int signo) {
+    (void)signo;
+    in_handler = true;
+    while (bytes_read < BYTES)
+        poll(NULL, 0, 1);
+}
+
+static struct sleeper {
+    go_waitgroup woken;
+    bool is_woken_first;
+} sleeper;
+
+static void *interrupt_sleeper(void *unused) {
+    struct goro_poller *poller = &goro_processors[0].poller;
+    pthread_t reader;
+    assert_ok(pthread_create(&reader, NULL, read_bytes, NULL));
+    await_quietly(goro_poller_has_waiters(poller) && poller->slept_on && others_are_asleep());
+    assert_ok(syscall(SYS_tgkill, getpid(), goro_processors[0].machine->thread.id, SIGUSR1));
+    await_quietly(in_handler);
+    if (sleeper.is_woken_first)
+        go_wg_done(&sleeper.woken);
+    for (int i = 1; i <= BYTES; i++) {
+        await_quietly(goro_poller_has_waiters(poller));
+        assert_int_equal(write(pipe_ends[1], "x", 1), 1);
+        await_quietly(bytes_read == i);
+    }
+    assert_ok(pthread_join(reader, NULL));
+    if (!sleeper.is_woken_first)
+        go_wg_done(&sleeper.woken);
+    return unused;
+}
+
+static void sleep_through_handler(bool is_woken_first) {
+    go_maxprocs(1);
+    assert_ok(pipe(pipe_ends));
+    assert_true(signal(SIGUSR1, wait_for_reader) != SIG_ERR);
+    sleeper = (struct sleeper){.is_woken_first = is_woken_first};
+    go_wg_add(&sleeper.woken, 1);
+    pthread_t thread;
+    assert_ok(pthread_create(&thread, NULL, interrupt_sleeper, NULL));
+    go_wg_wait(&sleeper.woken);
+    assert_ok(pthread_join(thread, NULL));
+}
+
+TEST(a_thread_is_served_while_an_idle_ps_thread_is_in_a_signal_handler, RUN_ONCE) {
+    sleep_through_handler(false);
+}
+
+TEST(a_thread_is_served_while_a_woken_ps_thread_is_in_a_signal_handler, RUN_ONCE) {
+    sleep_through_handler(true);
+}
+
 static atomic_bool finished;
 
 static void *poll_for_everybody(void *unused) {
     while (!finished) {
         struct goro_machine *m = goro_enter();
         GORO_EACH_PROCESSOR(p) {
-            goro_poller_run(m, &p->poller);
+            goro_poller_run_anyway(m, &p->poller);
         }
         goro_leave(m);
     }

@@ -1,5 +1,5 @@
 // Ringing a thread through the poller that it sleeps on: goro_bell_wait_on_queue and goro_bell_ring in
-// src/os/bell.c; goro_processor_sleep in src/dispatch/idle.c; and goro_poller_run in src/events/poller.c.
+// src/os/bell.c; goro_processor_sleep in src/dispatch/idle.c; and src/events/poller.c.
 //
 // A P's thread sleeps twice, and is rung twice. It polls in between, or does not. Another thread polls the same
 // poller at any time.
@@ -17,18 +17,14 @@ bool event; // The ring, in the kernel's queue.
 bool slept_on, in_kernel;
 
 inline poller_run() {
+    d_step { taken = event; event = false }
     if
-    :: !slept_on ->
-        d_step { taken = event; event = false }
-        if
 #ifndef MISTAKE_ring_is_not_put_back
-        :: taken && slept_on -> event = true
+    :: taken && slept_on -> event = true
 #endif
-        :: else
-        fi;
-        taken = false
     :: else
-    fi
+    fi;
+    taken = false
 }
 
 active proctype sleeper() {
