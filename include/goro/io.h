@@ -287,8 +287,10 @@ GO_API int go_signal_notify(go_chan(int) ch, int signo);
 
 /**
  * Ends every subscription of `ch`. The signals that have arrived are sent first, and nothing is once this
- * returns. A signal that is left with no subscriber gets its earlier handling back; one that arrives during
- * the call is either sent or has that handling.
+ * returns. A signal that is left with no subscriber gets its earlier handling back.
+ *
+ * A signal has arrived once goro's handler has run for it, as it has when raise() returns. kill() may return
+ * sooner. A signal that is still on its way when this is called is either sent or has the earlier handling.
  */
 GO_API void go_signal_stop(go_chan(int) ch);
 

@@ -5,5 +5,7 @@
 // holds no lock.
 void goro_start_runtime(void);
 
-// For a waiting thread, while the monitor or the caretaker could not be started.
+// For any thread that waits or works, while the monitor or the caretaker could not be started. The caller
+// holds no lock. The second does nothing if somebody has stood in during the last GORO_RETRY_INTERVAL.
 void goro_stand_in_for_helpers(void);
+void goro_stand_in_if_due(void);

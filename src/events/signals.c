@@ -10,6 +10,7 @@
 
 #include "os/signal.h"
 
+#include <pthread.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -45,13 +46,24 @@ static void count_arrival(int signo) {
     atomic_fetch_or(&arrived, goro_signal_bit(signo));
 }
 
-// The signal comes again as the handler returns. The handler may still be installed: in the child of a fork,
-// or because a call such as system() has put back what it found.
-static void pass_on(int signo, siginfo_t *info) {
+static void remove_handler(int signo) {
     struct sigaction present;
-    goro_signal_action(signo, NULL, &present);
-    if (present.sa_sigaction == handle)
+    if (goro_signal_action(signo, NULL, &present) == 0 && present.sa_sigaction == handle)
         goro_signal_action(signo, &signals[signo].earlier, NULL);
+}
+
+// An exec would turn the handler into SIG_DFL, though the signal was ignored before. The caught set is no
+// guide, since a fork copies the actions and the memory at different moments.
+static void remove_handlers_in_child(void) {
+    GORO_EACH_SIGNAL(signo, UINT64_MAX) {
+        remove_handler(signo);
+    }
+}
+
+// The signal comes again as the handler returns. The handler may still be installed: in a child that has not
+// run its fork handlers, or because a call such as system() has put back what it found.
+static void pass_on(int signo, siginfo_t *info) {
+    remove_handler(signo);
     syscall(SYS_rt_tgsigqueueinfo, getpid(), syscall(SYS_gettid), signo, info);
 }
 
@@ -76,6 +88,9 @@ static void wait_for_handlers(int signo) {
 }
 
 void goro_signal_catch(int signo, void (*deliver)(struct goro_machine *m)) {
+    static bool prepared_for_fork;
+    if (!prepared_for_fork)
+        prepared_for_fork = pthread_atfork(NULL, NULL, remove_handlers_in_child) == 0;
     atomic_store(&deliverer, deliver);
     atomic_store(&catching_process, getpid());
     atomic_fetch_or(&scheduler->caught_signals, goro_signal_bit(signo));

@@ -152,6 +152,7 @@ int go_signal_notify(go_chan(int) ch, int signo) {
 
 void go_signal_stop(go_chan(int) ch) {
     goro_live_channel(ch, GORO_HANDLE_CHANNEL, "go_signal_stop");
+    goro_leave(goro_enter()); // It is fatal in the child of a fork, where the waits below would never end.
     pthread_mutex_lock(&changing);
     GORO_EACH_SIGNAL(signo, atomic_load(&goro_scheduler.caught_signals)) {
         struct subscription *subscription = find(ch, signo);

@@ -40,6 +40,7 @@ static struct helper {
 } monitor, caretaker;
 
 static struct goro_list shutdown_tasks; // Under the scheduler's lock.
+static _Atomic(int64_t) stood_in_at;
 
 static void *run_helper(void *argument) {
     struct helper *helper = argument;
@@ -81,6 +82,7 @@ void goro_stand_in_for_helpers(void) {
     if (pthread_mutex_trylock(&lifecycle) != 0)
         return;
     if (load_relaxed(&scheduler->lacks_helpers)) {
+        store_relaxed(&stood_in_at, goro_clock());
         goro_machine_init(&stand_in, GORO_MACHINE_HELPER);
         GORO_EACH_SIGNAL(signo, load_relaxed(&scheduler->caught_signals)) {
             goro_signal_collect(signo);
@@ -90,7 +92,7 @@ void goro_stand_in_for_helpers(void) {
             if (!load_relaxed(&p->machine))
                 goro_serve_events_of(&stand_in, p);
             else // Its thread may be blocked, and waiting for a plain thread that uses its poller.
-                goro_poller_run(&stand_in, &p->poller);
+                goro_poller_run_anyway(&stand_in, &p->poller);
             goro_scheduler_lock();
             if (!load_relaxed(&p->machine) && load_relaxed(&p->state) != GORO_PROCESSOR_UNUSED)
                 goro_processor_do_without_thread(&stand_in, p);
@@ -105,6 +107,11 @@ void goro_stand_in_for_helpers(void) {
         warned = true;
     }
     pthread_mutex_unlock(&lifecycle);
+}
+
+void goro_stand_in_if_due(void) {
+    if (goro_clock() - load_relaxed(&stood_in_at) >= GORO_RETRY_INTERVAL)
+        goro_stand_in_for_helpers();
 }
 
 static void prepare_process(void) {

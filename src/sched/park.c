@@ -195,6 +195,8 @@ int goro_yield(struct goro_machine *m, enum goro_lane lane) {
 static GORO_NOINLINE void yield_slowly(void) {
     struct goro_machine *m = goro_enter();
     if (m->role == GORO_MACHINE_PLAIN) {
+        if (unlikely(load_relaxed(&goro_scheduler.lacks_helpers)))
+            goro_stand_in_if_due();
         goro_leave(m);
         sched_yield();
     } else {

@@ -132,6 +132,8 @@ static struct goro_goroutine *find_work_by_seed(struct goro_machine *m, struct g
 static struct goro_goroutine *find_work(struct goro_machine *m) {
     struct goro_processor *p = m->processor;
     goro_ring_threads(p);
+    if (unlikely(load_relaxed(&goro_scheduler.lacks_helpers)))
+        goro_stand_in_if_due();
     if (unlikely(goro_processor_is_surplus(p))) {
         give_processor_away(m, p);
         return NULL;

@@ -6,6 +6,7 @@
 
 #include <pthread.h>
 #include <signal.h>
+#include <spawn.h>
 #include <stdatomic.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -178,6 +179,26 @@ TEST(a_signal_that_races_with_a_stop_is_sent_or_has_its_earlier_handling) {
     assert_int_equal(stop_and_count(signals) + (size_t)handled, RACING_SIGNALS);
 }
 
+static void *kill_and_stop(void *unused) {
+    for (int round = 0; round < 500; round++) {
+        handled = 0;
+        go_chan(int) signals = subscribe_to(SIGUSR1, 4);
+        assert_ok(kill(getpid(), SIGUSR1));
+        compute_for(round % 50 * GO_US);
+        size_t sent = stop_and_count(signals);
+        await_quietly(sent || handled);
+        assert_int_equal(sent + (size_t)handled, 1);
+    }
+    return unused;
+}
+
+TEST(a_signal_on_its_way_to_another_thread_is_sent_or_has_its_earlier_handling) {
+    assert_true(signal(SIGUSR1, count_signal) != SIG_ERR);
+    pthread_t thread;
+    assert_ok(pthread_create(&thread, NULL, kill_and_stop, NULL));
+    assert_ok(pthread_join(thread, NULL));
+}
+
 static void *shut_down_until_finished(void *unused) {
     while (!finished)
         go_shutdown(0);
@@ -250,10 +271,40 @@ TEST(a_signal_that_is_blocked_at_start_arrives, NATIVE_ONLY) {
     assert_outcome(run_child(starts_a_program_with_a_signal_blocked), 0, "");
 }
 
-TEST(a_blocked_signal_arrives_when_no_thread_can_be_started, PLAIN_THREAD | NATIVE_ONLY | RUN_ONCE) {
-    block_signal(SIGTERM);
+static void refuse_threads(void) {
     refuse_system_call(SYS_clone3, EAGAIN);
     refuse_system_call(SYS_clone, EAGAIN);
+}
+
+static int yield_until_signalled(int argc, char **argv) {
+    (void)argc;
+    (void)argv;
+    go_chan(int) signals = subscribe_to(SIGTERM, 1);
+    for (int round = 0; round < 3; round++) {
+        assert_ok(kill(getpid(), SIGTERM));
+        for (go_time limit = go_now() + 20 * GO_SECOND; go_try_recv(signals, NULL) != 0; go_yield())
+            assert_true(go_now() < limit);
+    }
+    return (int)stop_and_count(signals);
+}
+
+CHILD(yields_on_the_only_thread, PLAIN_THREAD) {
+    refuse_threads();
+    go_main(yield_until_signalled, 0, NULL);
+}
+
+TEST(a_busy_goroutine_gets_signals_when_no_thread_can_be_started, NATIVE_ONLY) {
+    assert_outcome(run_child(yields_on_the_only_thread), 0, "");
+}
+
+TEST(a_busy_thread_gets_signals_when_no_thread_can_be_started, PLAIN_THREAD | NATIVE_ONLY | RUN_ONCE) {
+    refuse_threads();
+    assert_ok(yield_until_signalled(0, NULL));
+}
+
+TEST(a_blocked_signal_arrives_when_no_thread_can_be_started, PLAIN_THREAD | NATIVE_ONLY | RUN_ONCE) {
+    block_signal(SIGTERM);
+    refuse_threads();
     go_chan(int) signals = subscribe_to(SIGTERM, 1);
     assert_ok(kill(getpid(), SIGTERM));
     expect_signal(signals, SIGTERM);
@@ -303,6 +354,12 @@ TEST(a_burst_of_different_signals_arrives_whole) {
     assert_int_equal(stop_and_count(signals), 0);
 }
 
+static int status_of(pid_t child) {
+    int status;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
 TEST(a_forked_child_has_the_earlier_handling_and_its_end_is_signalled, NATIVE_ONLY) {
     go_chan(int) signals = subscribe_to(SIGTERM, 4);
     assert_ok(go_signal_notify(signals, SIGCHLD));
@@ -311,12 +368,43 @@ TEST(a_forked_child_has_the_earlier_handling_and_its_end_is_signalled, NATIVE_ON
         sleep(10);
         _exit(0);
     }
-    int status;
     assert_ok(kill(child, SIGTERM));
     expect_signal(signals, SIGCHLD);
-    assert_int_equal(waitpid(child, &status, 0), child);
-    assert_true(WIFSIGNALED(status) && WTERMSIG(status) == SIGTERM);
+    assert_int_equal(status_of(child), 128 + SIGTERM);
     assert_int_equal(stop_and_count(signals), 0);
+}
+
+CHILD(raises_sighup, PLAIN_THREAD) {
+    assert_ok(raise(SIGHUP));
+}
+
+TEST(an_ignored_signal_is_ignored_after_fork_and_exec_but_not_after_a_spawn, RUN_ONCE | NATIVE_ONLY) {
+    char *const argv[] = {"signal_test", "--child", "raises_sighup", NULL};
+    assert_true(signal(SIGHUP, SIG_IGN) != SIG_ERR);
+    go_chan(int) signals = subscribe_to(SIGHUP, 4);
+    pid_t child = fork();
+    if (child == 0) {
+        execv("/proc/self/exe", argv);
+        _exit(1);
+    }
+    assert_int_equal(status_of(child), 0);
+    assert_ok(posix_spawn(&child, "/proc/self/exe", NULL, NULL, argv, environ));
+    assert_int_equal(status_of(child), 128 + SIGHUP);
+    assert_ok(raise(SIGHUP));
+    assert_int_equal(stop_and_count(signals), 1);
+}
+
+FATAL_TEST(stopping_in_a_forked_child_is_fatal, "in the child of a fork", RUN_ONCE | NATIVE_ONLY) {
+    go_chan(int) signals = subscribe_to(SIGTERM, 1);
+    assert_ok(raise(SIGTERM));
+    expect_signal(signals, SIGTERM); // By now the monitor has unblocked it.
+    pid_t child = fork();
+    if (child == 0) {
+        alarm(20);
+        go_signal_stop(signals);
+        _exit(0);
+    }
+    _exit(status_of(child));
 }
 
 // system() does this to SIGINT.
