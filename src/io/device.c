@@ -4,7 +4,6 @@
 // no more than it promises.
 #include "io/device.h"
 
-#include "io/pipe.h"
 #include "io/system.h"
 #include "io/terminal.h"
 
@@ -36,16 +35,20 @@ static bool is_non_blocking(struct goro_fd *fd) {
 }
 
 static ssize_t read_device(struct goro_fd *fd, struct goro_input *input) {
+    struct piece piece = {fd->number, {input->buffer, input->size}};
     if (fd->traits.kind != GORO_FD_FILE) {
         if (!fd->reading.must_poll) {
-            struct piece piece = {fd->number, {input->buffer, input->size}};
             ssize_t count = goro_system(transfer_without_waiting(SYS_preadv2, &piece));
             if (!refuses_no_wait(&fd->reading, count))
                 return count;
         }
-        if (fd->traits.kind == GORO_FD_PIPE && !is_non_blocking(fd))
-            return goro_pipe_read(fd->number, input->buffer, input->size);
-        if (fd->traits.kind != GORO_FD_PIPE && !goro_ready_now(fd->number, POLLIN))
+        // vmsplice can be told not to wait. It reads from a pipe only if that is not also open for writing.
+        if (fd->traits.kind == GORO_FD_PIPE && fd->traits.refused == GORO_WRITABLE) {
+            ssize_t count = goro_system(vmsplice(fd->number, &piece.bytes, 1, SPLICE_F_NONBLOCK));
+            if (count != -ENOSYS)
+                return count;
+        }
+        if (!(fd->traits.kind == GORO_FD_PIPE && is_non_blocking(fd)) && !goro_ready_now(fd->number, POLLIN))
             return -EAGAIN;
     }
     return goro_system(read(fd->number, input->buffer, input->size));

@@ -2,7 +2,6 @@
 
 #include "dispatch/preempt.h"
 #include "events/poller.h"
-#include "io/pipe.h"
 #include "io/system.h"
 #include "os/clock.h"
 #include "sched/enter.h"
@@ -104,8 +103,6 @@ int goro_fd_end_use(struct goro_fd *fd) {
     if (likely(atomic_fetch_sub(&fd->uses, 1) != (GORO_FD_CLOSED | 1)))
         return 0;
     goro_race_acquire(&fd->uses);
-    if (fd->traits.kind == GORO_FD_PIPE)
-        goro_spare_pipe_close();
     return goro_close(number);
 }
 

@@ -67,7 +67,7 @@ TEST(a_write_to_a_non_blocking_terminal_or_named_pipe_is_not_cut_up, RUN_ONCE) {
     release_pair(pipe);
 }
 
-TEST(reads_of_blocking_named_pipes_share_one_pipe_and_leave_none_open, RUN_ONCE) {
+TEST(a_read_of_a_blocking_named_pipe_needs_no_check_and_no_descriptor, RUN_ONCE) {
     go_maxprocs(1); // So that no further poller opens.
     struct pair both[] = {named_pipe_pair(0), named_pipe_pair(0)};
     long descriptors = open_descriptor_count();
@@ -76,10 +76,10 @@ TEST(reads_of_blocking_named_pipes_share_one_pipe_and_leave_none_open, RUN_ONCE)
         assert_int_equal(write(go_fd_raw(both[i % 2].far), "x", 1), 1);
         expect_text(both[i % 2].near, "x");
     }
-    assert_in_range(polls + flag_reads + pipes, 0, 1);
+    assert_int_equal(polls + flag_reads + pipes, 0);
+    assert_int_equal(open_descriptor_count(), descriptors);
     release_pair(both[0]);
     release_pair(both[1]);
-    assert_int_equal(open_descriptor_count(), descriptors - 4);
 }
 
 TEST(a_copy_to_a_socket_of_the_librarys_splices_without_checks, RUN_ONCE) {

@@ -189,12 +189,16 @@ TEST(only_a_blocking_named_pipe_waits_for_its_first_writer) {
     }
 }
 
-TEST(a_read_of_a_named_pipe_keeps_no_number_of_a_closed_standard_stream, RUN_ONCE) {
+TEST(a_named_pipe_that_is_open_both_ways_is_read_and_not_written) {
     struct pair pipe = named_pipe_pair(0);
+    char path[64];
+    (void)snprintf(path, sizeof path, "/proc/self/fd/%d", go_fd_raw(pipe.near));
+    go_fd *both_ways = adopt(open(path, O_RDWR | O_CLOEXEC));
     write_text(pipe.far, "x");
-    assert_ok(close(STDIN_FILENO));
-    expect_text(pipe.near, "x");
-    assert_int_equal(fcntl(STDIN_FILENO, F_GETFD), -1);
+    expect_text(both_ways, "x");
+    go_set_deadline(both_ways, go_now() + GO_MS);
+    assert_int_equal(go_read(both_ways, path, 1), -ETIMEDOUT);
+    go_fd_release(both_ways);
     release_pair(pipe);
 }
 
