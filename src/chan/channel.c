@@ -205,9 +205,8 @@ static void claim_all(struct goro_channel *channel, struct goro_list *queue, str
     }
 }
 
-bool goro_channel_close(struct goro_machine *m, struct goro_channel *channel, int error) {
+bool goro_channel_close_locked(struct goro_machine *m, struct goro_channel *channel, int error) {
     goro_checked_assert(error < 0 && error >= INT8_MIN);
-    goro_lock(m, &channel->lock);
     bool was_open = !load_relaxed(&channel->closed);
     if (was_open) {
         goro_race_release(channel);

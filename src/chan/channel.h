@@ -109,7 +109,13 @@ GORO_INLINE void goro_channel_release_provided(struct goro_channel *channel) {
 void goro_channel_drop(struct goro_machine *m, struct goro_channel *channel);
 
 // Closes it with the negative `error`, which waits that it ends will return. False if it was closed already.
-bool goro_channel_close(struct goro_machine *m, struct goro_channel *channel, int error);
+// The first form is called under its lock, and unlocks.
+bool goro_channel_close_locked(struct goro_machine *m, struct goro_channel *channel, int error);
+
+GORO_INLINE bool goro_channel_close(struct goro_machine *m, struct goro_channel *channel, int error) {
+    goro_lock(m, &channel->lock);
+    return goro_channel_close_locked(m, channel, error);
+}
 
 // Sends or receives if that needs no wait. `out` may be NULL.
 bool goro_channel_offer(struct goro_machine *m, struct goro_channel *channel, const void *element);

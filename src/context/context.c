@@ -64,6 +64,8 @@ go_ctx *goro_context_provide(go_ctx *parent, const char *call) {
 static go_ctx *with_deadline(struct goro_machine *m, struct goro_context *parent, go_time now,
                              go_time deadline) {
     struct goro_context *child = begin_child(m, parent, 0);
+    go_ctx *handle =
+        goro_handle_of(child); // Read later, it would wait for the timer's stores, and so would its users.
     child->done = &child->channel;
     if (!child->has_deadline || deadline < child->deadline) {
         child->deadline = deadline;
@@ -75,7 +77,7 @@ static go_ctx *with_deadline(struct goro_machine *m, struct goro_context *parent
     if (deadline <= now)
         goro_context_cancel(m, child, -ETIMEDOUT); // An error from the parent has come first.
     goro_leave(m);
-    return goro_handle_of(child);
+    return handle;
 }
 
 go_ctx *go_ctx_with_deadline(go_ctx *parent, go_time deadline) {
@@ -148,6 +150,8 @@ int go_ctx_err(go_ctx *ctx) {
 
 go_chan(char) go_ctx_done(go_ctx *ctx) {
     struct goro_channel *done = goro_context_done(ctx);
+    if (likely(done == goro_handle_object(ctx))) // Its own channel has its handle.
+        return (void *)ctx;
     return done ? goro_handle_of(done) : NULL;
 }
 

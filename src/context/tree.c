@@ -161,8 +161,25 @@ static void finish_cancelling(struct goro_machine *m, struct goro_context *root,
     drop_hold(m, root);
 }
 
+// Most contexts never have a child. Closing such a one can come last, so it needs no hold.
+static bool cancel_if_childless(struct goro_machine *m, struct goro_context *ctx, int error) {
+    if (load_relaxed(&ctx->has_had_children))
+        return false;
+    if (ctx->has_timer)
+        goro_timer_stop(m, &ctx->timer);
+    goro_lock(m, &ctx->channel.lock);
+    bool childless = !load_relaxed(&ctx->has_had_children);
+    if (childless)
+        goro_channel_close_locked(m, &ctx->channel, error);
+    else
+        goro_unlock(m, &ctx->channel.lock);
+    return childless;
+}
+
 // Whoever sees it done may make the last release while this is still at work, hence the hold.
 void goro_context_cancel(struct goro_machine *m, struct goro_context *ctx, int error) {
+    if (cancel_if_childless(m, ctx, error))
+        return;
     add_hold(ctx);
     close_one(m, ctx, error);
     finish_cancelling(m, ctx, ctx);
@@ -199,7 +216,7 @@ static void fire_deadline(struct goro_machine *m, struct goro_timer *timer, int6
     drop_hold(m, ctx);
 }
 
-// Only the one call that closes the channel stops the timer, so starting and stopping need no lock.
+// Nobody else can see the context yet, so no stop races with this start.
 void goro_context_start_timer(struct goro_machine *m, struct goro_context *ctx) {
     static const struct goro_timer_kind deadline_class = {.claim = claim_deadline, .fire = fire_deadline};
     ctx->has_timer = true;
@@ -257,8 +274,12 @@ static bool should_split(struct goro_machine *m, struct goro_context *parent) {
 }
 
 void goro_context_adopt(struct goro_machine *m, struct goro_context *parent, struct goro_context *child) {
-    if (!load_relaxed(&parent->has_had_children))
-        store_relaxed(&parent->has_had_children, true); // The caller's release of `parent` orders it.
+    // Under the lock, so that cancel_if_childless either sees this or has closed the channel before it.
+    if (!load_acquire(&parent->has_had_children)) {
+        goro_lock(m, &parent->channel.lock);
+        store_release(&parent->has_had_children, true);
+        goro_unlock(m, &parent->channel.lock);
+    }
     struct goro_family *family = family_for(m, parent);
     child->parent = parent;
     child->family = family;
