@@ -90,6 +90,21 @@ TEST(a_child_made_during_or_after_a_cancel_inherits_the_error) {
     go_ctx_release(late);
 }
 
+TEST(a_first_child_that_races_with_the_cancel_is_done_too) {
+    for (int round = 0; round < 5000; round++) {
+        go_ctx *parent = go_ctx_with_timeout(NULL, GO_HOUR);
+        go_waitgroup canceller = {0};
+        go_wg_go(&canceller, go_ctx_cancel, parent);
+        for (volatile int delay = round * 7 % 5000; delay > 0; delay--) {
+        }
+        go_ctx *child = go_ctx_with_cancel(parent);
+        go_wg_wait(&canceller);
+        assert_done(child, -ECANCELED);
+        go_ctx_release(child);
+        go_ctx_release(parent);
+    }
+}
+
 TEST(expiry_gives_a_timeout_and_is_never_early, PLAIN_THREAD) {
     go_time deadline = go_now() + 2 * GO_MS, reported;
     go_ctx *ctx = go_ctx_with_deadline(NULL, deadline);
