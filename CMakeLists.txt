@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.21)
+cmake_minimum_required(VERSION 4.4)
 project(goro VERSION 0.2.0 DESCRIPTION "Go's concurrency for C" LANGUAGES C ASM)
 
 option(GORO_SHARED "Build the shared library as well as the static one" ON)
@@ -17,10 +17,11 @@ if(PROJECT_IS_TOP_LEVEL)
 endif()
 
 # These reach this directory and those below it, never a parent project.
-if(NOT CMAKE_C_STANDARD OR CMAKE_C_STANDARD MATCHES "^9")
-    set(CMAKE_C_STANDARD 11)
-endif()
+# The public headers stay C11 and C++17, which is all that the targets ask of their users.
+set(CMAKE_C_STANDARD 23)
 set(CMAKE_C_EXTENSIONS ON)
+set(CMAKE_CXX_STANDARD 23)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 add_compile_definitions(_GNU_SOURCE $<$<BOOL:${GORO_CHECKED}>:GORO_CHECKED=1>
     GORO_PTHREAD_WRAPPERS=$<BOOL:${GORO_PTHREAD_WRAPPERS}>)
 add_compile_options(-Wall -Wextra -Wshadow $<$<BOOL:${GORO_WERROR}>:-Werror>)
@@ -39,7 +40,6 @@ if(PROJECT_IS_TOP_LEVEL)
         enable_testing()
         if(GORO_HOST_TESTS OR CMAKE_CXX_COMPILER)
             enable_language(CXX)
-            set(CMAKE_CXX_STANDARD 17)
         endif()
         if(GORO_HOST_TESTS)
             goro_add_subdirectories(bench)

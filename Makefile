@@ -89,7 +89,7 @@ lint: configure
 
 format:
 	@scripts/install-packages lint
-	git ls-files '*.c' '*.h' '*.cpp' | xargs clang-format -i
+	git ls-files '*.c' '*.h' '*.cpp' | xargs clang-format-22 -i
 
 toolchains:
 	@scripts/install-packages build test toolchains

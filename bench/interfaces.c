@@ -14,10 +14,10 @@
         struct element_##name in = {0}, out;                                        \
         int64_t sum = 0;                                                            \
         for (long i = 0; i < n; i++) {                                              \
-            in.parts[(count)-1] = (T)(i & 7);                                       \
+            in.parts[(count) - 1] = (T)(i & 7);                                     \
             go_send(ch, in);                                                        \
             go_recv(ch, &out);                                                      \
-            sum += out.parts[(count)-1];                                            \
+            sum += out.parts[(count) - 1];                                          \
         }                                                                           \
         go_chan_release(ch);                                                        \
         return sum;                                                                 \

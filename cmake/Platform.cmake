@@ -14,8 +14,13 @@ if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR NOT GORO_ARCH OR NOT CMAKE_SIZEOF_V
         "goro runs on 64-bit Linux, on x86-64 and AArch64. This build is for ${CMAKE_SYSTEM_NAME} on "
         "${CMAKE_SYSTEM_PROCESSOR} with ${CMAKE_SIZEOF_VOID_P}-byte pointers. CONTRIBUTING.md says how to port it.")
 endif()
-if(NOT CMAKE_C_COMPILER_ID MATCHES "GNU|Clang")
-    message(FATAL_ERROR "goro needs gcc or clang. This build uses ${CMAKE_C_COMPILER}.")
+set(oldest_GNU 16)
+set(oldest_Clang 22)
+if(NOT CMAKE_C_COMPILER_VERSION VERSION_GREATER_EQUAL "${oldest_${CMAKE_C_COMPILER_ID}}"
+        OR NOT DEFINED oldest_${CMAKE_C_COMPILER_ID})
+    message(FATAL_ERROR
+        "Building goro takes gcc ${oldest_GNU} or clang ${oldest_Clang}, or later. This build uses ${CMAKE_C_COMPILER}, "
+        "which is ${CMAKE_C_COMPILER_ID} ${CMAKE_C_COMPILER_VERSION}. Name another with CC, in a new build folder.")
 endif()
 
 # What a program that uses goro is compiled with. Probing keeps a large frame from stepping over a guard.

@@ -9,7 +9,7 @@ goro_add_example(million ARGS 20000 MATCH "^20000 goroutines parked" "^all woke"
 if(BUILD_TESTING AND GORO_HOST_TESTS) # the rest need other libraries
     if(GORO_PTHREAD_WRAPPERS)
         find_package(SQLite3 REQUIRED)
-        goro_add_example(sqlite LIBRARIES SQLite::SQLite3)
+        goro_add_example(sqlite LIBRARIES SQLite3::SQLite3)
     endif()
     goro_add_subdirectories(*)
 endif()

@@ -19,6 +19,28 @@ foreach(source ${programs})
     goro_add_test(${name} SOURCES ${source})
 endforeach()
 
+# A program may have an older compiler than the library, and how that captures a call must work too.
+if(CMAKE_CROSSCOMPILING)
+    set(older_compilers ${GORO_ARCH}-linux-gnu-gcc-12)
+elseif(GORO_HOST_TESTS)
+    set(older_compilers gcc-12 clang-14)
+endif()
+file(GLOB_RECURSE headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/include/*.h)
+foreach(program ${older_compilers})
+    find_program(GORO_COMPILER_${program} ${program})
+    mark_as_advanced(GORO_COMPILER_${program})
+    if(NOT GORO_COMPILER_${program})
+        continue()
+    endif()
+    string(REGEX MATCH "gcc|clang" family ${program})
+    set(name call_older_${family})
+    add_custom_command(OUTPUT ${name}.o DEPENDS call_test.c support/harness.h ${headers} VERBATIM
+        COMMAND ${GORO_COMPILER_${program}} -std=gnu11 -O2 -fPIE -D_GNU_SOURCE -I${PROJECT_SOURCE_DIR}/include
+            -idirafter ${CMOCKA_INCLUDE_DIR} -c ${CMAKE_CURRENT_SOURCE_DIR}/call_test.c -o ${name}.o)
+    goro_add_test(${name} SOURCES ${name}.o)
+    set_target_properties(${name}_test PROPERTIES LINKER_LANGUAGE C)
+endforeach()
+
 if(GORO_HOST_TESTS)
     goro_add_subdirectories(*)
 else()

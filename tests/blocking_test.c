@@ -221,7 +221,8 @@ TEST(work_that_is_stuck_at_the_thread_cap_behind_pinned_goroutines_is_reported) 
 static void run_shell(int status) {
     char command[32];
     snprintf(command, sizeof command, "sleep 0.02; exit %d", status);
-    assert_int_equal(WEXITSTATUS(system(command)), status); // NOLINT(cert-env33-c): system is what is tested
+    // NOLINTNEXTLINE(bugprone-command-processor): system is what is tested
+    assert_int_equal(WEXITSTATUS(system(command)), status);
     assert_int_equal(run_program((const char *[]){"sh", "-c", command, NULL}, NULL).status, status);
 }
 

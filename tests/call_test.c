@@ -1,4 +1,5 @@
-// Saved calls: what reaches the function is what an ordinary call would have given it.
+// Saved calls: what reaches the function is what an ordinary call would have given it. This is C11, as
+// is the harness's header, since older compilers build it too.
 #include "support/harness.h"
 
 #include <complex.h>

@@ -81,7 +81,7 @@ static bool starts_with(const char *text, const char *prefix) {
 static long goroutines_in_dump(void) {
     FILE *dump = tmpfile();
     go_dump(fileno(dump));
-    rewind(dump);
+    assert_int_equal(fseek(dump, 0, SEEK_SET), 0);
     long count = 0;
     for (char line[1024]; fgets(line, sizeof line, dump);) {
         char *rest;

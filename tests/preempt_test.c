@@ -28,7 +28,7 @@ TEST(an_empty_loop_is_preempted_and_does_not_hold_up_exit) {
 static void keep_using_libc(struct load *load) {
     static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
     static FILE *sink;
-    static _Thread_local volatile uint64_t owner;
+    static thread_local volatile uint64_t owner;
     pid_t thread = gettid();
     uint64_t id = owner = go_id();
 

@@ -32,10 +32,8 @@ struct workload {
     const char *unit;
 };
 
-#define TIMED(name, count, run) \
-    { name, count, run, NULL, "ns/op" }
-#define MEASURED(name, count, run, unit) \
-    { name, count, NULL, run, unit }
+#define TIMED(name, count, run) {name, count, run, NULL, "ns/op"}
+#define MEASURED(name, count, run, unit) {name, count, NULL, run, unit}
 
 // Runs the workload that the command line names, and returns the exit status.
 int run_workload(const struct workload *table, size_t length, int argc, char **argv);
@@ -51,7 +49,7 @@ static inline uint64_t work(uint64_t x, int rounds) {
 }
 
 // Ends the program, naming what failed and the cause, an errno value.
-__attribute__((noreturn)) void fail(const char *what, int error);
+[[noreturn]] void fail(const char *what, int error);
 
 // Zeroed memory, or the end of the program.
 __attribute__((returns_nonnull)) void *allocate(size_t count, size_t size);

@@ -16,7 +16,7 @@
     } while (0)
 
 // The first parameter of a function that TOGETHER starts, when all members do the same.
-#define ANY_MEMBER long member __attribute__((unused))
+#define ANY_MEMBER long member [[maybe_unused]]
 
 // Defines main, which runs one workload of the table on the first goroutine.
 #define SUITE_MAIN(table)                                      \

@@ -93,7 +93,7 @@ static void echo(go_fd *connection) {
 }
 
 static void compute(void) {
-    for (volatile unsigned long count = 0;; count++)
+    for (;;)
         continue;
 }
 

@@ -5,7 +5,6 @@
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <stdlib.h>
 
 enum { MAX_CAPACITY = 128, RING_SIZE = 503 };
@@ -116,7 +115,7 @@ static int64_t spawn(long n) {
     return scene.total;
 }
 
-static void wait_at_gate(long i __attribute__((unused)), struct scene *scene) {
+static void wait_at_gate(long i [[maybe_unused]], struct scene *scene) {
     pthread_barrier_wait(&scene->gate);
 }
 
@@ -128,7 +127,7 @@ static int64_t park(long n) {
     return n;
 }
 
-static void yielder(long i __attribute__((unused)), struct scene *scene) {
+static void yielder(long i [[maybe_unused]], struct scene *scene) {
     for (long turn = 0; turn < scene->n / 100; turn++)
         sched_yield();
 }
@@ -202,7 +201,7 @@ static int64_t mpmc(long n) {
     return share_queue(n, 8);
 }
 
-static void increment(long i __attribute__((unused)), struct scene *scene) {
+static void increment(long i [[maybe_unused]], struct scene *scene) {
     for (long turn = 0; turn < scene->n / 8; turn++) {
         pthread_mutex_lock(&scene->mu);
         scene->count++;

@@ -10,7 +10,7 @@
 enum { CROWD = 10000, THREADS = 1000, DESCRIPTORS = 10000 };
 
 // The parameter of a function that has no use for n.
-#define ANY_SIZE long n __attribute__((unused))
+#define ANY_SIZE long n [[maybe_unused]]
 
 // n members that wait at once. An item is one member, and their stacks are made before the clock starts.
 struct crowd {

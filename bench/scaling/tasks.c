@@ -4,7 +4,7 @@
 static struct call {
     go_once once;
     go_sema may_end;
-} * calls;
+} *calls;
 static go_waitgroup tasks;
 static go_group *group;
 

@@ -16,7 +16,7 @@ long shared_writes(void) {
 
 static void touch(uintptr_t address, int writes) {
     static atomic_uint threads;
-    static _Thread_local uint64_t me;
+    static thread_local uint64_t me;
     if (!me)
         me = 1U << threads++ % THREAD_BITS;
     uint64_t line = address / LINE_SIZE, tag = line << THREAD_BITS;

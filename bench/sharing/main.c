@@ -12,7 +12,7 @@ enum { BATCH = 50 };
 
 // Each function does BATCH operations, on state of its own.
 struct state {
-    _Alignas(64) go_chan(long) there;
+    alignas(64) go_chan(long) there;
     go_chan(long) back;
     go_fd *near, *far;
     go_ctx *parent;

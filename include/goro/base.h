@@ -42,6 +42,16 @@
 #define GORO_HIDE_EXPANSIONS _Pragma("GCC system_header")
 #endif
 
+// These surround a use of __COUNTER__, which clang's -Wpedantic takes for a feature of a later standard. They
+// have no effect within the argument of another macro.
+#if defined(__clang__) && __clang_major__ >= 22
+#define GORO_COUNTER_BEGIN _Pragma("GCC diagnostic push") GORO_IGNORE("-Wc2y-extensions")
+#define GORO_COUNTER_END GORO_DIAGNOSTICS_END
+#else
+#define GORO_COUNTER_BEGIN
+#define GORO_COUNTER_END
+#endif
+
 // From here to GORO_DIAGNOSTICS_END, a pointer of the wrong type is an error where C settles for a warning.
 // The temporaries that are declared there may nest.
 #define GORO_STRICT_BEGIN                                                                   \

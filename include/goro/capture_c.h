@@ -223,15 +223,15 @@ typedef union __attribute__((__transparent_union__)) {
     GORO_STRICT_BEGIN use(GORO_SPREAD leading, GORO_CALL(id)); \
     GORO_DIAGNOSTICS_END GORO_END_BLOCK
 
-#define GORO_APPLY(use, leading, ...)                                          \
-    GORO_CAPTURE(__COUNTER__, GORO_COUNT(__VA_ARGS__), GORO_USE, use, leading, \
-                 __VA_ARGS__ GORO_IF_EMPTY(__VA_ARGS__), )
-#define GORO_APPLY_INT(use, leading, ...)                                          \
-    GORO_CAPTURE(__COUNTER__, GORO_COUNT(__VA_ARGS__), GORO_USE_INT, use, leading, \
-                 __VA_ARGS__ GORO_IF_EMPTY(__VA_ARGS__), )
-#define GORO_APPLY_LATER(use, ...)                                          \
-    GORO_CAPTURE(__COUNTER__, GORO_COUNT(__VA_ARGS__), GORO_DEFER, use, (), \
-                 __VA_ARGS__ GORO_IF_EMPTY(__VA_ARGS__), )
+#define GORO_APPLY(use, leading, ...)                                                             \
+    GORO_COUNTER_BEGIN GORO_CAPTURE(__COUNTER__, GORO_COUNT(__VA_ARGS__), GORO_USE, use, leading, \
+                                    __VA_ARGS__ GORO_IF_EMPTY(__VA_ARGS__), ) GORO_COUNTER_END
+#define GORO_APPLY_INT(use, leading, ...)                                                             \
+    GORO_COUNTER_BEGIN GORO_CAPTURE(__COUNTER__, GORO_COUNT(__VA_ARGS__), GORO_USE_INT, use, leading, \
+                                    __VA_ARGS__ GORO_IF_EMPTY(__VA_ARGS__), ) GORO_COUNTER_END
+#define GORO_APPLY_LATER(use, ...)                                                             \
+    GORO_COUNTER_BEGIN GORO_CAPTURE(__COUNTER__, GORO_COUNT(__VA_ARGS__), GORO_DEFER, use, (), \
+                                    __VA_ARGS__ GORO_IF_EMPTY(__VA_ARGS__), ) GORO_COUNTER_END
 
 // The call is checked as it was written, since the copies of its arguments are no longer constants.
 // clang-format off

@@ -14,7 +14,8 @@ extern "C++" {
 namespace goro_detail {
 
 template <class T>
-constexpr bool is_word = (std::is_integral_v<T> || std::is_enum_v<T> || std::is_pointer_v<T>)&&sizeof(T) <= 8;
+constexpr bool is_word =
+    (std::is_integral_v<T> || std::is_enum_v<T> || std::is_pointer_v<T>) && sizeof(T) <= 8;
 
 template <class T> constexpr bool check_argument() {
     static_assert(!std::is_reference_v<T>, "goro: a parameter is a reference; take a pointer");
@@ -113,9 +114,12 @@ template <class Callable> auto function_pointer(Callable callable) {
 
 #define GORO_INT_RESULT(type) static_assert(std::is_same_v<type, int>, GORO_NOT_INT)
 
-#define GORO_APPLY(use, leading, ...) GORO_CAPTURE(__COUNTER__, GORO_USE, use, leading, __VA_ARGS__)
-#define GORO_APPLY_INT(use, leading, ...) GORO_CAPTURE(__COUNTER__, GORO_USE_INT, use, leading, __VA_ARGS__)
-#define GORO_APPLY_LATER(use, ...) GORO_CAPTURE(__COUNTER__, GORO_DEFER, use, (), __VA_ARGS__)
+#define GORO_APPLY(use, leading, ...) \
+    GORO_COUNTER_BEGIN GORO_CAPTURE(__COUNTER__, GORO_USE, use, leading, __VA_ARGS__) GORO_COUNTER_END
+#define GORO_APPLY_INT(use, leading, ...) \
+    GORO_COUNTER_BEGIN GORO_CAPTURE(__COUNTER__, GORO_USE_INT, use, leading, __VA_ARGS__) GORO_COUNTER_END
+#define GORO_APPLY_LATER(use, ...) \
+    GORO_COUNTER_BEGIN GORO_CAPTURE(__COUNTER__, GORO_DEFER, use, (), __VA_ARGS__) GORO_COUNTER_END
 
 // clang-format off
 #define GORO_IF_WHOLE(...)

@@ -88,7 +88,7 @@ GORO_HIDE_EXPANSIONS
  * `go_range(v, ch) { ... }` declares `v` and runs the body for each element received, until the channel is
  * closed and drained. `break` and `continue` work as in any loop. Blocks as go_recv() does.
  */
-#define go_range(v, ch) GORO_RANGE(__COUNTER__, v, ch)
+#define go_range(v, ch) GORO_COUNTER_BEGIN GORO_RANGE(__COUNTER__, v, ch) GORO_COUNTER_END
 
 /** Adds a reference and returns `ch`, which may be NULL. Never blocks. */
 #define go_chan_retain(ch) GORO_RETAIN(ch)

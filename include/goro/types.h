@@ -132,7 +132,7 @@ struct go_timer;
                        "goro: a deadline is a moment, not a duration; write go_now() + duration"); \
         GORO_DIAGNOSTICS_END goro_time;                                                            \
     }) GORO_END_IF_SOUND
-#define GORO_IS_SHORT(time) ((uint64_t)(time)-1000 < UINT64_C(1000000000) * 3600 * 24 * 365)
+#define GORO_IS_SHORT(time) ((uint64_t)(time) - 1000 < UINT64_C(1000000000) * 3600 * 24 * 365)
 
 // clang can see a constant through its copy. gcc needs the text: only an integer constant makes a null
 // pointer, which takes the type of the other branch.
@@ -144,9 +144,9 @@ struct go_timer;
 #endif
 
 // The value, which must be a T * or untyped.
-#define GORO_POINTER(T, message, ...)                                                                    \
-    GORO_IF_SOUND((__VA_ARGS__))                                                                         \
-    (GORO_REQUIRE(_Generic((__VA_ARGS__), T * : 1, void * : 1, goro_nullptr : 1, default : 0), message), \
+#define GORO_POINTER(T, message, ...)                                                                \
+    GORO_IF_SOUND((__VA_ARGS__))                                                                     \
+    (GORO_REQUIRE(_Generic((__VA_ARGS__), T *: 1, void *: 1, goro_nullptr: 1, default: 0), message), \
      (T *)(__VA_ARGS__)) GORO_END_IF_SOUND
 
 #endif

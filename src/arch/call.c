@@ -3,7 +3,7 @@
 
 #include <setjmp.h>
 
-_Static_assert(offsetof(go_call, words) == GORO_CALL_HEADER_BYTES, "call.S relies on the header's layout");
+static_assert(offsetof(go_call, words) == GORO_CALL_HEADER_BYTES, "call.S relies on the header's layout");
 
 // What the stub's next call on this thread is to do. Nothing can block between go_call_capture and that
 // call, and preemption keeps a goroutine on its thread.
@@ -13,9 +13,9 @@ struct capture {
 };
 
 // Only call.S refers to these three, which link-time optimisation cannot see.
-__attribute__((used, tls_model("initial-exec"))) _Thread_local struct capture goro_capture;
+__attribute__((used, tls_model("initial-exec"))) thread_local struct capture goro_capture;
 void goro_call_stub(void);
-_Noreturn void goro_call_resume(jmp_buf *resume);
+[[noreturn]] void goro_call_resume(jmp_buf *resume);
 
 goro_function go_call_capture(uint64_t *record, void *resume) {
     goro_capture = (struct capture){record, resume};

@@ -13,7 +13,7 @@ void goro_assertion_failed(const char *condition, const char *file, int line) {
     abort();
 }
 
-static _Thread_local unsigned locks_held[GORO_RANK_LAST + 1];
+static thread_local unsigned locks_held[GORO_RANK_LAST + 1];
 
 bool goro_spin_try_lock_checked(struct goro_spin *spin, enum goro_lock_rank rank) {
     bool taken = atomic_compare_exchange_strong(&spin->held, &(uint8_t){0}, (uint8_t)rank);
@@ -35,7 +35,7 @@ bool goro_holds_lock_from(enum goro_lock_rank rank) {
 }
 
 void goro_random_delay(void) {
-    static _Thread_local uint64_t state;
+    static thread_local uint64_t state;
     if (state == 0)
         state = (uintptr_t)&state;
     uint32_t draw = goro_random_below(&state, 4096);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -11,7 +10,7 @@
 #endif
 
 #define GORO_CACHE_LINE 64
-#define GORO_OWN_LINE _Alignas(GORO_CACHE_LINE)
+#define GORO_OWN_LINE alignas(GORO_CACHE_LINE)
 #define GORO_INLINE static inline __attribute__((always_inline))
 #define GORO_NOINLINE __attribute__((noinline))
 #define GORO_COLD __attribute__((cold, noinline))
@@ -20,7 +19,7 @@
 
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
-#define container_of(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
+#define container_of(pointer, type, member) ((type *)(void *)((char *)(pointer) - offsetof(type, member)))
 
 #define load_relaxed(object) atomic_load_explicit(object, memory_order_relaxed)
 #define load_acquire(object) atomic_load_explicit(object, memory_order_acquire)
@@ -31,7 +30,7 @@
 #define compiler_barrier() atomic_signal_fence(memory_order_seq_cst)
 #define full_fence() atomic_thread_fence(memory_order_seq_cst)
 
-GORO_COLD _Noreturn void goro_assertion_failed(const char *condition, const char *file, int line);
+[[noreturn]] GORO_COLD void goro_assertion_failed(const char *condition, const char *file, int line);
 void goro_random_delay(void);
 
 #define goro_assert(condition) \

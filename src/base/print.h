@@ -8,4 +8,4 @@
 void goro_print(int descriptor, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 // Prints "fatal error: ..." and exits with status 2. For causes that concern no one goroutine.
-_Noreturn void goro_fatal(const char *format, ...) __attribute__((format(printf, 1, 2), cold));
+[[noreturn]] void goro_fatal(const char *format, ...) __attribute__((format(printf, 1, 2), cold));

@@ -6,6 +6,7 @@
 #include "os/errors.h"
 #include "sched/enter.h"
 
+#include <stdckdint.h>
 #include <stdlib.h>
 
 #define MAX_ELEMENT_SIZE ((size_t)64 << 10)
@@ -14,8 +15,8 @@
 #define MAX_BUFFER_SIZE ((size_t)1 << 48)
 
 GORO_MIRRORS(goro_channel, lock.owner, goro_channel_view, owner);
-_Static_assert(offsetof(struct goro_channel, drop) == GORO_OBJECT_LINKS,
-               "a free channel must look like a closed one");
+static_assert(offsetof(struct goro_channel, drop) == GORO_OBJECT_LINKS,
+              "a free channel must look like a closed one");
 GORO_MIRRORS(goro_channel, seal, goro_channel_view, seal);
 GORO_MIRRORS(goro_channel, receivers, goro_channel_view, first_receiver);
 GORO_MIRRORS(goro_channel, senders, goro_channel_view, first_sender);
@@ -40,7 +41,7 @@ GORO_INLINE struct goro_channel *create(struct goro_machine *m, size_t size, enu
     channel->element_size = sizeof(char);
     channel->returners = 1;
     store_relaxed(&channel->holds, 1);
-    channel->use = (uint8_t)use;
+    channel->use = use;
     channel->lines = (uint8_t)goro_pool_class(size);
     store_relaxed(&channel->used_by_thread, false);
     store_relaxed(&channel->references, reference);
@@ -79,7 +80,7 @@ void *go_channel_make(size_t element_size, ptrdiff_t capacity, void (*drop)(void
     size_t buffer_size;
     if (unlikely(element_size > MAX_ELEMENT_SIZE))
         go_panic("makechan: invalid channel element type (larger than 64 KiB)");
-    if (unlikely(capacity < 0 || __builtin_mul_overflow(element_size, (size_t)capacity, &buffer_size) ||
+    if (unlikely(capacity < 0 || ckd_mul(&buffer_size, element_size, (size_t)capacity) ||
                  buffer_size > MAX_BUFFER_SIZE))
         go_panic("makechan: size out of range");
     size_t offset = buffer_offset(element_size), size = offset + buffer_size;

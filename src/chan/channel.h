@@ -12,7 +12,7 @@
 #include "sched/enter.h"
 #include "sched/wait.h"
 
-enum goro_channel_use {
+enum goro_channel_use : uint8_t {
     GORO_CHANNEL_PLAIN, // From go_chan_make.
     GORO_CHANNEL_TIMED, // A timer's, and the start of a goro_timed_channel. Its slot does not show in go_len.
     GORO_CHANNEL_SIGNAL, // A context's or a source's: it is only ever closed.
@@ -27,7 +27,7 @@ struct goro_channel {
     size_t head;
     uint32_t element_size;
     _Atomic(int8_t) closed; // 0, or the negative error that it was closed with.
-    uint8_t use;
+    enum goro_channel_use use;
     uint8_t lines;                // The size of its block.
     _Atomic(bool) used_by_thread; // A plain thread has sent or received on it.
 
@@ -57,7 +57,7 @@ struct goro_timed_channel {
         void (*catch_up)(struct goro_machine *m, struct goro_timed_channel *timed);
         // After a receive that did not wait, and so has emptied the slot.
         void (*emptied)(struct goro_machine *m, struct goro_timed_channel *timed);
-    } * calls;
+    } *calls;
 };
 
 GORO_INLINE bool goro_channel_is_timed(const struct goro_channel *channel) {

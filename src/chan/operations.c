@@ -182,7 +182,7 @@ GORO_INLINE int receive_word(void *handle, void *out, size_t size) {
     return receive_locked(m, goro_handle_object(handle), out, size, true);
 }
 
-_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "a 4-byte element is the start of its word");
+static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "a 4-byte element is the start of its word");
 
 // These four return an int because a conversion to bool, after the park, would spoil the tail call.
 int go_channel_send4(void *channel, uint32_t bits) {

@@ -7,9 +7,9 @@
 
 #include <goro.h>
 
-_Static_assert(sizeof(struct goro_context) + sizeof(struct goro_binding) + 64 * sizeof(void *) <=
-                   GORO_POOL_MAX_SIZE,
-               "the deepest binding must fit in the pool");
+static_assert(sizeof(struct goro_context) + sizeof(struct goro_binding) + 64 * sizeof(void *) <=
+                  GORO_POOL_MAX_SIZE,
+              "the deepest binding must fit in the pool");
 
 // It has no children in the tree, so nothing ever writes to it.
 static GORO_OWN_LINE struct goro_context background = {.channel.seal = (uintptr_t)&background +

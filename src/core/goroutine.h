@@ -22,7 +22,7 @@ struct goro_stack;
 //   RUNNING   FREE      itself, as it ends
 //
 // A goroutine that is preempted, or blocked in the kernel, is RUNNING: its M's state tells the rest.
-enum goro_goroutine_state {
+enum goro_goroutine_state : uint8_t {
     GORO_GOROUTINE_FREE,
     GORO_GOROUTINE_RUNNABLE,
     GORO_GOROUTINE_RUNNING,
@@ -90,7 +90,7 @@ struct goro_goroutine {
     };
     int result; // What its park returns.
     int saved_errno;
-    _Atomic(uint8_t) state;
+    _Atomic(enum goro_goroutine_state) state;
     _Atomic(bool) check_guard; // Its stack may have lost its guard; see memory/guard.c.
     bool plain;                // It stands for a plain thread.
     _Atomic(uint8_t) overrun;  // How much longer it has run than waited, lately; see dispatch/ready.c.
@@ -127,8 +127,8 @@ struct goro_goroutine {
     void *observer; // src/debug's.
 };
 
-_Static_assert(offsetof(struct goro_goroutine, timer.entry) % GORO_CACHE_LINE == 0,
-               "the wheel fetches one cache line for each entry");
+static_assert(offsetof(struct goro_goroutine, timer.entry) % GORO_CACHE_LINE == 0,
+              "the wheel fetches one cache line for each entry");
 
 GORO_INLINE bool goro_is_waiting(enum goro_goroutine_state state) {
     return state >= GORO_GOROUTINE_WAITING;
@@ -137,7 +137,7 @@ GORO_INLINE bool goro_is_waiting(enum goro_goroutine_state state) {
 // A goroutine that was woken twice, or picked twice, would run on two threads. This ends the program first.
 GORO_INLINE void goro_goroutine_change(struct goro_goroutine *g, enum goro_goroutine_state from,
                                        enum goro_goroutine_state to) {
-    uint8_t state = load_relaxed(&g->state);
+    enum goro_goroutine_state state = load_relaxed(&g->state);
     goro_assert(goro_is_waiting(from) ? goro_is_waiting(state) : state == from);
-    store_relaxed(&g->state, (uint8_t)to);
+    store_relaxed(&g->state, to);
 }

@@ -6,9 +6,9 @@
 
 #define LONGEST_HANDLER_DELAY (100 * GORO_MILLISECOND)
 
-_Thread_local struct goro_machine *goro_this_machine __attribute__((tls_model("initial-exec"), used));
+thread_local struct goro_machine *goro_this_machine __attribute__((tls_model("initial-exec"), used));
 // Its name for the code in <goro/inline.h>.
-extern _Thread_local void *go_machine_abi_1
+extern thread_local void *go_machine_abi_1
     __attribute__((alias("goro_this_machine"), visibility("default"), used));
 
 #define FROM(state) (1U << GORO_MACHINE_##state)
@@ -29,7 +29,7 @@ void goro_machine_change(struct goro_machine *m, enum goro_machine_state to) {
     goro_scheduler.machines_in[m->state]--;
     if (to != GORO_MACHINE_ENDED)
         goro_scheduler.machines_in[to]++;
-    m->state = (uint8_t)to;
+    m->state = to;
 }
 
 // ThreadSanitizer puts off a signal's handler until the thread next calls a function that it intercepts. It

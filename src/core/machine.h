@@ -24,7 +24,7 @@ struct goro_bias {
     _Atomic(uint64_t) revocations;
 };
 
-enum goro_machine_role {
+enum goro_machine_role : uint8_t {
     GORO_MACHINE_PLAIN,  // One of the program's threads.
     GORO_MACHINE_WORKER, // Runs goroutines.
     GORO_MACHINE_HELPER, // The monitor or the caretaker.
@@ -45,7 +45,7 @@ enum goro_machine_role {
 //   DETACHED           PINNED     itself, as its pinned goroutine parks
 //   DETACHED, BLOCKED  SPARE      itself, once its goroutine has left it
 //   SPARE              ENDED      itself
-enum goro_machine_state {
+enum goro_machine_state : uint8_t {
     GORO_MACHINE_SPARE,     // It has no P and no goroutine.
     GORO_MACHINE_HOLDING,   // It has been granted a P.
     GORO_MACHINE_DETACHED,  // It runs a goroutine without a P.
@@ -76,7 +76,7 @@ struct goro_exceptions {
 struct goro_machine {
     // The thread's own. Others read `in_runtime` and set bits in `attention`.
     GORO_OWN_LINE _Atomic(bool) in_runtime;
-    uint8_t role;
+    enum goro_machine_role role;
     _Atomic(uint32_t) attention;
     uint32_t pins; // Pthread locks held, plus one under go_lock_thread. While it is not 0, `current` stays.
     uint32_t thread_locks; // Nesting of go_lock_thread.
@@ -100,7 +100,7 @@ struct goro_machine {
     GORO_OWN_LINE struct goro_processor *granted; // The truth, of which `processor` is the thread's copy.
     struct goro_link link;                        // In the spare, preempted, pinned or ended list.
     struct goro_link all;
-    uint8_t state;
+    enum goro_machine_state state;
     uint8_t lane_of_origin; // The lane that it was serving when it last lost a P.
     bool first;             // It is go_main's caller.
     int64_t slice_end;      // Of a preempted one: kept while its P is on loan, else 0.
@@ -121,7 +121,7 @@ GORO_INLINE struct goro_machine *goro_machine_of(struct goro_link *link) {
     return link ? container_of(link, struct goro_machine, link) : NULL;
 }
 
-extern GORO_HIDDEN _Thread_local struct goro_machine *goro_this_machine
+extern GORO_HIDDEN thread_local struct goro_machine *goro_this_machine
     __attribute__((tls_model("initial-exec")));
 
 // The calling thread's M, or NULL before its first call. A compiler would keep the thread pointer across a

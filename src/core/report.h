@@ -6,10 +6,10 @@
 
 // Prints "PREFIX: MESSAGE" ("panic" or "fatal error") and the calling goroutine, flushes standard output, and
 // exits with status 2. Call it with no runtime lock held.
-_Noreturn void goro_die(const char *prefix, const char *message);
+[[noreturn]] void goro_die(const char *prefix, const char *message);
 
 // Prints "fatal error: MESSAGE" and all goroutines, and exits likewise.
-_Noreturn void goro_die_with_all(const char *message);
+[[noreturn]] void goro_die_with_all(const char *message);
 
 // The report alone, after which the caller ends the process. `signal_context` is a handler's third argument,
 // or NULL.

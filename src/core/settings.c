@@ -6,6 +6,7 @@
 #include "os/cpu.h"
 
 #include <limits.h>
+#include <stdckdint.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -66,8 +67,7 @@ static bool take_digits(struct text *text, unsigned base, uint64_t *value) {
         const char *digit = memchr(digits, lower(*text->start), base);
         if (!digit)
             break;
-        if (__builtin_mul_overflow(*value, base, value) ||
-            __builtin_add_overflow(*value, digit - digits, value))
+        if (ckd_mul(value, *value, base) || ckd_add(value, *value, digit - digits))
             return false;
     }
     return text->start > first;
@@ -97,8 +97,8 @@ static bool parse_quantity(struct text text, const struct word *units, uint64_t 
         for (; first < text.start; first++)
             scale *= 10;
     }
-    return parse_word(trimmed(text), units, &unit) && !__builtin_mul_overflow(whole, unit, value) &&
-           !__builtin_add_overflow(*value, (fraction * unit + scale - 1) / scale, value);
+    return parse_word(trimmed(text), units, &unit) && !ckd_mul(value, whole, unit) &&
+           !ckd_add(value, *value, (fraction * unit + scale - 1) / scale);
 }
 
 static bool parse_processors(struct goro_settings *settings, struct text text) {
@@ -190,7 +190,7 @@ const char *goro_settings_parse(struct goro_settings *settings, const char *name
 }
 
 // Shows the start of the value, without the control characters that a terminal would obey.
-static _Noreturn void refuse(const char *name, const char *value, const char *accepted) {
+[[noreturn]] static void refuse(const char *name, const char *value, const char *accepted) {
     char shown[64] = {0};
     size_t length = strnlen(value, sizeof shown - 1);
     memcpy(shown, value, length);

@@ -135,8 +135,8 @@ void goro_backtrace_copy(struct goro_backtrace *backtrace, uintptr_t *copy, size
     // The unknown registers point at a decoy. A frame that is found through one of them, or through a word
     // below one, has a return address of 0, which ends the walk.
     enum { BELOW = 16, ZEROES = 64 };
-    _Static_assert((BELOW + ZEROES) * sizeof *copy + sizeof(struct goro_saved_context) <= GORO_COPY_HEADROOM,
-                   "the decoy and the context fit");
+    static_assert((BELOW + ZEROES) * sizeof *copy + sizeof(struct goro_saved_context) <= GORO_COPY_HEADROOM,
+                  "the decoy and the context fit");
     uintptr_t *words = memset((char *)copy - GORO_COPY_HEADROOM, 0, GORO_COPY_HEADROOM);
     uintptr_t decoy = (uintptr_t)(words + BELOW);
     for (size_t i = 0; i < BELOW; i++)

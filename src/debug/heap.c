@@ -20,7 +20,7 @@ static struct goro_spin keeping;
 static struct kept {
     struct kept *next;
     void *block;
-} * kept[KEPT_BUCKETS];
+} *kept[KEPT_BUCKETS];
 
 void goro_hook_keep(void *block) {
     if (!goro_under_valgrind())

@@ -14,7 +14,7 @@
 unsigned goro_observers;
 
 // The shadow of the goroutine whose stack the thread is on, and of one that has just left it for good.
-static _Thread_local struct goro_shadow *running, *departed;
+static thread_local struct goro_shadow *running, *departed;
 
 void goro_hook_initialize(void) {
     if (goro_settings.trace_path)
@@ -34,7 +34,7 @@ void goro_hook_initialize(void) {
 
 // Not inline, so that no caller keeps the address of a thread-local across a park.
 GORO_NOINLINE struct goro_shadow *goro_own_shadow(void) {
-    static _Thread_local struct goro_shadow of_plain_thread;
+    static thread_local struct goro_shadow of_plain_thread;
     struct goro_goroutine *g = goro_machine()->current;
     if (g->plain)
         g->observer = &of_plain_thread;

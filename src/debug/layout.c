@@ -27,8 +27,7 @@ const char *goro_wait_name(enum goro_goroutine_state reason) {
     return (size_t)reason < WAIT_NAME_COUNT && wait_names[reason] ? wait_names[reason] : "wait";
 }
 
-#define FIELD(record, field) \
-    { #record "." #field, offsetof(struct goro_##record, field) }
+#define FIELD(record, field) {#record "." #field, offsetof(struct goro_##record, field)}
 
 const struct goro_layout_entry go_debugger_layout[] = {
     {"pool", (uintptr_t)&goro_pool_layout},

@@ -40,7 +40,7 @@ enum { WIPED_SIZE = 8192 };
 #define WIPE_TIMEOUT (5 * GORO_SECOND)
 
 // The thread's own stack, as AddressSanitizer had it.
-static _Thread_local struct {
+static thread_local struct {
     const void *bottom;
     size_t size;
     void *fake_stack;

@@ -38,7 +38,7 @@ void tsan_allow_races(const char *file, int line, const void *address, size_t si
 
 enum { WITHOUT_EDGE = 1 };
 
-static _Thread_local struct {
+static thread_local struct {
     void *own_fiber, *timer_fiber;
     bool firing;
 } thread;

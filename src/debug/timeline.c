@@ -221,6 +221,9 @@ void goro_timeline_add(struct goro_timeline *timeline, struct goro_buffer *text,
         open_mark(timeline, record->processor, "steal");
         goro_text_format(text, "\"from\":\"P%u\",\"goroutines\":%u}}", record->steal.victim,
                          record->steal.count);
+        return;
+    default:
+        goro_assert(!"an event of a known kind");
     }
 }
 

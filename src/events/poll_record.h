@@ -29,7 +29,7 @@ struct goro_poll_record {
     _Atomic(uint32_t) closes; // How often it has been disowned. Published by the edge of each.
 };
 
-_Static_assert(GORO_READABLE == 1 && GORO_WRITABLE == 2, "the lists are indexed by events");
+static_assert(GORO_READABLE == 1 && GORO_WRITABLE == 2, "the lists are indexed by events");
 
 GORO_INLINE struct goro_list *goro_poll_record_waiters(struct goro_poll_record *record, unsigned events) {
     return &record->waiters[events - 1];

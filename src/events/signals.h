@@ -6,7 +6,7 @@
 
 #include <signal.h>
 
-_Static_assert(NSIG <= 65, "a set of signals fits in a word");
+static_assert(NSIG <= 65, "a set of signals fits in a word");
 
 static inline uint64_t goro_signal_bit(int signo) {
     return 1ULL << (signo - 1);

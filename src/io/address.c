@@ -8,8 +8,8 @@
 #include <stdio.h>
 #include <string.h>
 
-_Static_assert(offsetof(struct sockaddr_in, sin_port) == offsetof(struct sockaddr_in6, sin6_port),
-               "both versions of IP keep the port in one place");
+static_assert(offsetof(struct sockaddr_in, sin_port) == offsetof(struct sockaddr_in6, sin6_port),
+              "both versions of IP keep the port in one place");
 
 go_addr goro_address_wildcard(int family, uint16_t port) {
     union goro_any_address view = {.v6 = {.sin6_family = (sa_family_t)family, .sin6_port = htons(port)}};

@@ -4,7 +4,6 @@
 #include <goro/io.h>
 
 #include <netinet/in.h>
-#include <stdbool.h>
 #include <sys/un.h>
 
 // The members of go_addr's storage, copied in and out so that no access is through the wrong type.

@@ -3,7 +3,6 @@
 #include <goro/io.h>
 
 #include <limits.h>
-#include <stdbool.h>
 #include <string.h>
 
 // Linux's numbers have two gaps, where EWOULDBLOCK and EDEADLOCK would have been.

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <errno.h>
-#include <stdbool.h>
 #include <sys/types.h>
 
 // The process or the machine has run out of something, and the same call may succeed later.

@@ -16,7 +16,7 @@
 
 #include <netinet/in.h>
 
-enum goro_fd_kind {
+enum goro_fd_kind : uint8_t {
     GORO_FD_FILE,     // Always ready, as far as the kernel will say.
     GORO_FD_PIPE,     // Its writes raise SIGPIPE.
     GORO_FD_TERMINAL, // Its settings say when a read ends.
@@ -28,7 +28,7 @@ enum goro_fd_kind {
 };
 
 struct goro_fd_traits {
-    uint8_t kind;
+    enum goro_fd_kind kind;
     uint8_t refused;      // GORO_READABLE and GORO_WRITABLE, if it is not open for that.
     bool always_writable; // It has no room to wait for, whatever poll(2) says.
     bool blocking;        // It lacked O_NONBLOCK when it was adopted.
@@ -58,7 +58,7 @@ union goro_ip_address {
 };
 
 // The acceptor is a goroutine that makes an accept which may block, so that the caller can give up.
-enum goro_accept_state {
+enum goro_accept_state : uint8_t {
     GORO_ACCEPT_IDLE,
     GORO_ACCEPT_RUNNING, // An acceptor has been started.
     GORO_ACCEPT_KEPT,    // A result waits. The next accept or the close takes it, by making the state IDLE.
@@ -92,7 +92,8 @@ struct goro_fd {
     union goro_ip_address peer;    // AF_UNSPEC unless it is a connection over IP.
     struct goro_socket_file *file; // What a Unix listener removes when it closes.
     struct goro_accept *accept;    // NULL until the first.
-    _Atomic(uint8_t) accept_state; // Leaving IDLE publishes `accept`, and KEPT its result.
+    // Leaving IDLE publishes `accept`, and KEPT its result.
+    _Atomic(enum goro_accept_state) accept_state;
 };
 
 #define GORO_FD_CLOSED (1U << 31)
@@ -136,7 +137,8 @@ GORO_INLINE struct goro_side *goro_fd_side(struct goro_fd *fd, unsigned directio
 
 // Whether the caller now has the result that was kept.
 GORO_INLINE bool goro_fd_take_accepted(struct goro_fd *fd) {
-    return atomic_compare_exchange_strong(&fd->accept_state, &(uint8_t){GORO_ACCEPT_KEPT}, GORO_ACCEPT_IDLE);
+    return atomic_compare_exchange_strong(&fd->accept_state, &(enum goro_accept_state){GORO_ACCEPT_KEPT},
+                                          GORO_ACCEPT_IDLE);
 }
 
 // These are called outside the runtime.

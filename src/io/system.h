@@ -13,7 +13,7 @@
 #define goro_system(call)                                   \
     __extension__({                                         \
         int *errno_ = go_errno_location(), kept_ = *errno_; \
-        __typeof__(call) result_;                           \
+        typeof(call) result_;                               \
         while ((result_ = (call)) < 0 && *errno_ == EINTR)  \
             continue;                                       \
         if (result_ < 0)                                    \

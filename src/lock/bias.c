@@ -6,7 +6,7 @@
 
 // A token is an epoch above the P's index, so a P's tokens only grow.
 enum { INDEX_BITS = 10 };
-_Static_assert(GORO_MAX_PROCESSORS <= 1 << INDEX_BITS, "a token must hold any index");
+static_assert(GORO_MAX_PROCESSORS <= 1 << INDEX_BITS, "a token must hold any index");
 
 struct goro_bias goro_biases[GORO_MAX_PROCESSORS];
 

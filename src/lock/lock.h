@@ -13,10 +13,10 @@
 #include "lock/bias.h"
 
 // <goro/inline.h> reaches `field` as `mirror`.
-#define GORO_MIRRORS(type, field, view, mirror)                                                 \
-    _Static_assert(offsetof(struct type, field) == offsetof(struct view, mirror) &&             \
-                       sizeof(((struct type *)0)->field) == sizeof(((struct view *)0)->mirror), \
-                   "<goro/inline.h> must change with " #type ", and so must the library's soname")
+#define GORO_MIRRORS(type, field, view, mirror)                                                \
+    static_assert(offsetof(struct type, field) == offsetof(struct view, mirror) &&             \
+                      sizeof(((struct type *)0)->field) == sizeof(((struct view *)0)->mirror), \
+                  "<goro/inline.h> must change with " #type ", and so must the library's soname")
 
 // Takes the spin lock, whoever owns the lock. Other locks may be taken under it.
 void goro_lock_outer(struct goro_machine *m, struct goro_lock *lock);

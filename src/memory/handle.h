@@ -33,9 +33,9 @@ enum goro_handle_kind {
 #define GORO_SEAL_FOR(kinds) \
     ((uintptr_t)((kinds) ^ (GORO_HANDLE_CHANNEL | GORO_HANDLE_SENDABLE | GORO_HANDLE_BUFFERED)))
 
-#define GORO_HAS_SEAL(type)                                                          \
-    _Static_assert(offsetof(type, seal) == offsetof(struct goro_channel_view, seal), \
-                   "the seal is in the same place in every object")
+#define GORO_HAS_SEAL(type)                                                         \
+    static_assert(offsetof(type, seal) == offsetof(struct goro_channel_view, seal), \
+                  "the seal is in the same place in every object")
 
 GORO_INLINE _Atomic(uintptr_t) *goro_seal(void *object) {
     return (_Atomic(uintptr_t) *)(void *)((char *)object + offsetof(struct goro_channel_view, seal));
@@ -106,9 +106,9 @@ GORO_INLINE void goro_object_free(struct goro_machine *m, void *object, size_t s
 
 // Panics in the name of `call`, since `handle` is not a live one of `kind`, or is only borrowed. The caller
 // may be inside the runtime, but holds no lock.
-GORO_COLD _Noreturn void goro_panic_released(const void *handle, enum goro_handle_kind kind,
-                                             const char *call);
-GORO_COLD _Noreturn void goro_panic_borrowed(enum goro_handle_kind kind, const char *call);
+[[noreturn]] GORO_COLD void goro_panic_released(const void *handle, enum goro_handle_kind kind,
+                                                const char *call);
+[[noreturn]] GORO_COLD void goro_panic_borrowed(enum goro_handle_kind kind, const char *call);
 
 // The object of a live handle. Any other panics, and so does NULL.
 GORO_INLINE void *goro_live_object(const void *handle, enum goro_handle_kind kind, const char *call) {

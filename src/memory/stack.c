@@ -27,7 +27,7 @@ struct goro_spin goro_stack_lock;
 
 static const char *_Atomic shortage = "";
 
-_Static_assert(sizeof(struct goro_stack) <= GORO_CACHE_LINE, "a million goroutines pay for each byte");
+static_assert(sizeof(struct goro_stack) <= GORO_CACHE_LINE, "a million goroutines pay for each byte");
 
 static struct goro_stack *stack_of(struct goro_link *link) {
     return container_of(link, struct goro_stack, link);
@@ -65,7 +65,7 @@ static struct goro_stack_chunk *make_chunk(struct goro_machine *m, const struct 
         }
         char *bottom = base + chunk->count * stride + GORO_GUARD_SIZE;
         size_t below_top = (size_t)(chunk->count % COLOURS + 1) * GORO_CACHE_LINE;
-        _Static_assert(sizeof(struct goro_frame) <= GORO_CACHE_LINE, "the frame has one line");
+        static_assert(sizeof(struct goro_frame) <= GORO_CACHE_LINE, "the frame has one line");
         *stack = (struct goro_stack){
             .bottom = bottom, .frame = (void *)(bottom + chunk->stack_size - below_top), .chunk = chunk};
         chunk->stacks[chunk->count] = stack;

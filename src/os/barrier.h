@@ -1,7 +1,6 @@
 // A fence on every thread at once, so that the frequent side of a protocol needs none of its own.
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 // Readies goro_process_barrier. False if the kernel refuses it.

@@ -4,7 +4,6 @@
 #include "os/errors.h"
 
 #include <fcntl.h>
-#include <stdbool.h>
 #include <unistd.h>
 
 // Fills `text` with the start of the file, terminated. False if it is empty or cannot be read.

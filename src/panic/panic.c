@@ -72,7 +72,7 @@ static void mark_as_cut(char *text, size_t size) {
     memcpy(text + end, ellipsis, sizeof ellipsis);
 }
 
-static _Noreturn void recover(struct recovery *recovery, const char *message) {
+[[noreturn]] static void recover(struct recovery *recovery, const char *message) {
     go_panic_info *info = recovery->info;
     if (info && !memccpy(info->message, message, '\0', sizeof info->message))
         mark_as_cut(info->message, sizeof info->message);
@@ -86,13 +86,13 @@ static char *list_messages(char *text, const struct unwinding *unwinding, int co
     return stpcpy(text, unwinding->message);
 }
 
-static GORO_COLD _Noreturn void die(const struct unwinding *unwinding) {
+[[noreturn]] static GORO_COLD void die(const struct unwinding *unwinding) {
     char text[REPORTED_PANICS * (MESSAGE_SIZE + sizeof "\n\tpanic: ")];
     list_messages(text, unwinding, REPORTED_PANICS);
     goro_die("panic", text);
 }
 
-static _Noreturn void unwind(struct goro_frame *frame, struct unwinding *unwinding) {
+[[noreturn]] static void unwind(struct goro_frame *frame, struct unwinding *unwinding) {
     frame->recovery = unwinding;
     while (frame->deferred) {
         go_deferred *deferred = frame->deferred;

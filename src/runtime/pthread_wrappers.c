@@ -37,19 +37,19 @@ __attribute__((used)) static function *const anchors[] = {
 
 // Nothing draws libc's try and timed read-write calls into a static program once their public names are
 // taken. Such a program gets a lock of ours in their place.
-#define STATIC_RWLOCK_CALLS(mode, write)                                                                    \
-    static int static_try##mode(struct goro_thread_rwlock *lock) {                                          \
-        return goro_thread_rwlock_try(lock, write);                                                         \
-    }                                                                                                       \
-    static int static_timed##mode(struct goro_thread_rwlock *lock, const struct timespec *deadline) {       \
-        return goro_thread_rwlock_wait(lock, write, CLOCK_REALTIME, deadline);                              \
-    }                                                                                                       \
-    static int static_##mode(struct goro_thread_rwlock *lock) {                                             \
-        return static_timed##mode(lock, NULL);                                                              \
-    }                                                                                                       \
-    __attribute__((unused)) static int static_clock##mode(struct goro_thread_rwlock *lock, clockid_t clock, \
-                                                          const struct timespec *deadline) {                \
-        return goro_thread_rwlock_wait(lock, write, clock, deadline);                                       \
+#define STATIC_RWLOCK_CALLS(mode, write)                                                              \
+    static int static_try##mode(struct goro_thread_rwlock *lock) {                                    \
+        return goro_thread_rwlock_try(lock, write);                                                   \
+    }                                                                                                 \
+    static int static_timed##mode(struct goro_thread_rwlock *lock, const struct timespec *deadline) { \
+        return goro_thread_rwlock_wait(lock, write, CLOCK_REALTIME, deadline);                        \
+    }                                                                                                 \
+    static int static_##mode(struct goro_thread_rwlock *lock) {                                       \
+        return static_timed##mode(lock, NULL);                                                        \
+    }                                                                                                 \
+    [[maybe_unused]] static int static_clock##mode(struct goro_thread_rwlock *lock, clockid_t clock,  \
+                                                   const struct timespec *deadline) {                 \
+        return goro_thread_rwlock_wait(lock, write, clock, deadline);                                 \
     }
 
 STATIC_RWLOCK_CALLS(rdlock, false)

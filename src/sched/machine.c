@@ -17,7 +17,7 @@ static pthread_key_t plain_thread_key;
 
 void goro_machine_init(struct goro_machine *m, enum goro_machine_role role) {
     static struct goro_exceptions none;
-    *m = (struct goro_machine){.role = (uint8_t)role, .bias = &m->no_bias, .exceptions = &none};
+    *m = (struct goro_machine){.role = role, .bias = &m->no_bias, .exceptions = &none};
     goro_bias_init(&m->no_bias, 0);
     store_relaxed(&m->in_runtime, true);
     store_relaxed(&m->attention, GORO_ATTEND_DETACHED | (scheduler->has_barrier ? 0 : GORO_ATTEND_FENCE) |
@@ -37,7 +37,7 @@ void goro_machine_bind(struct goro_machine *m) {
 
 struct goro_machine *goro_machine_allocate(void) {
     GORO_KEEP_ERRNO;
-    struct goro_machine *m = aligned_alloc(_Alignof(struct goro_machine), sizeof *m);
+    struct goro_machine *m = aligned_alloc(alignof(struct goro_machine), sizeof *m);
     if (m)
         goro_hook_keep(m);
     return m;

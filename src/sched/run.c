@@ -108,7 +108,7 @@ GORO_INLINE void finish(struct goro_stack *stack, int result, bool at_base) {
     __builtin_unreachable();
 }
 
-static _Noreturn void run_goroutines(void) {
+[[noreturn]] static void run_goroutines(void) {
     for (;;) {
         struct goro_goroutine *g = goro_machine()->current;
         struct goro_stack *stack = g->stack;

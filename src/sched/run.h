@@ -10,7 +10,7 @@ struct goro_frame *goro_current_frame(void);
 bool goro_on_goroutine(void);
 
 // Ends the calling goroutine, whose deferred calls have run. Call it outside the runtime.
-_Noreturn void goro_goroutine_exit(void);
+[[noreturn]] void goro_goroutine_exit(void);
 
 // For the scheduler.
 

@@ -7,7 +7,7 @@
 enum { ID_BATCH = 1024 };
 
 // With the stack's record and page tables, this keeps a parked goroutine under 5 KiB.
-_Static_assert(sizeof(struct goro_goroutine) <= 3 * GORO_CACHE_LINE, "a goroutine has three cache lines");
+static_assert(sizeof(struct goro_goroutine) <= 3 * GORO_CACHE_LINE, "a goroutine has three cache lines");
 
 static uint64_t take_ids(uint64_t count) {
     static _Atomic(uint64_t) taken;

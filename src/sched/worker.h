@@ -14,7 +14,7 @@ void goro_worker_release(struct goro_machine *m);
 bool goro_worker_await_processor(struct goro_machine *m);
 
 // Runs `g` with the calling thread as an M, for go_main. The runtime is running.
-_Noreturn void goro_worker_run_first(struct goro_machine *m, struct goro_goroutine *g);
+[[noreturn]] void goro_worker_run_first(struct goro_machine *m, struct goro_goroutine *g);
 
 // For the caretaker. The first starts a thread, which takes a P that wants one.
 bool goro_worker_start(const sigset_t *mask);

@@ -9,9 +9,9 @@
 #include "core/hooks.h"
 #include "sched/enter.h"
 
-#define GORO_FITS_IN(internal, storage)                                                            \
-    _Static_assert(sizeof(internal) <= sizeof(storage) && _Alignof(internal) <= _Alignof(storage), \
-                   #storage " is too small")
+#define GORO_FITS_IN(internal, storage)                                                         \
+    static_assert(sizeof(internal) <= sizeof(storage) && alignof(internal) <= alignof(storage), \
+                  #storage " is too small")
 
 // Enters the runtime and takes `lock` with plain stores. After NULL the caller must go on to goro_enter or
 // goro_enter_blocking.

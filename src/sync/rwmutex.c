@@ -58,8 +58,8 @@ static const void *after_readers(struct rwmutex *rwmutex) {
     return &rwmutex->readers;
 }
 
-static _Noreturn GORO_COLD void misused(struct goro_machine *m, struct rwmutex *rwmutex,
-                                        const char *message) {
+[[noreturn]] static GORO_COLD void misused(struct goro_machine *m, struct rwmutex *rwmutex,
+                                           const char *message) {
     goro_unlock_and_leave(m, &rwmutex->writers.lock);
     goro_die("fatal error", message);
 }

@@ -4,6 +4,7 @@
 #include "sync/task.h"
 
 #include <goro.h>
+#include <stdckdint.h>
 
 struct waitgroup {
     struct goro_lock lock;
@@ -25,7 +26,7 @@ static GORO_NOINLINE void add_slowly(struct waitgroup *group, long change) {
         goro_race_release(group);
     goro_lock(m, &group->lock);
     long count;
-    bool overflows = __builtin_add_overflow(group->count, change, &count);
+    bool overflows = ckd_add(&count, group->count, change);
     if (unlikely(overflows || count < 0)) {
         goro_unlock_and_leave(m, &group->lock);
         go_panic("sync: %s", overflows ? "WaitGroup counter overflow" : "negative WaitGroup counter");
@@ -40,7 +41,7 @@ GORO_INLINE void add(struct waitgroup *group, long change) {
     struct goro_machine *m = goro_enter_private(&group->lock);
     if (likely(m)) {
         long count;
-        if (likely(!__builtin_add_overflow(group->count, change, &count) && count > 0)) {
+        if (likely(!ckd_add(&count, group->count, change) && count > 0)) {
             group->count = count;
             goro_leave_private(m);
             return;

@@ -30,8 +30,8 @@ struct timer {
     uint64_t call[];
 };
 
-_Static_assert(sizeof(struct timer) + sizeof(go_call) <= GORO_POOL_MAX_SIZE,
-               "an after-func must fit in the pool");
+static_assert(sizeof(struct timer) + sizeof(go_call) <= GORO_POOL_MAX_SIZE,
+              "an after-func must fit in the pool");
 
 #define RETRY_WITHOUT_MEMORY (10 * GO_MS)
 

@@ -6,7 +6,6 @@ target_compile_options(call_unoptimised_test PRIVATE -O0 -U_FORTIFY_SOURCE)
 goro_add_test(call_optimised SOURCES ../call_test.c)
 target_compile_options(call_optimised_test PRIVATE -O3 -fstack-protector-all)
 
-file(GLOB_RECURSE headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/include/*.h)
 add_custom_target(diagnostics ALL)
 
 # record_compiler(NAME SOURCE COMPILER [FLAG...]): the build records what the compiler says of the source, and
@@ -31,13 +30,11 @@ set(pedantic_C -Wpedantic)
 
 # How many lines a mistake may print. clang shows every macro that an error passed through.
 set(lines_gcc 25)
-set(lines_g++ 25)
+set(lines_g++ 30)
 set(lines_clang 40)
-set(lines_clang-19 40)
 set(lines_clang++ 40)
 # clang corrects the name in each of three places: its type, its value, and the call that checks a format.
 set(lines_misspelt_function_clang 50)
-set(lines_misspelt_function_clang-19 50)
 # One error, with a long note for each of the two variables that the jump skips.
 set(lines_goto_past_defer_clang++ 45)
 set(lines_case_past_defer_clang++ 45)
@@ -75,7 +72,8 @@ function(goro_check_headers program language)
         if(NOT language IN_LIST languages)
             continue()
         endif()
-        set(limit ${lines_${mistake}_${program}} ${lines_${program}})
+        string(REGEX REPLACE "-[0-9]+$" "" family ${program})
+        set(limit ${lines_${mistake}_${family}} ${lines_${family}})
         list(GET limit 0 limit)
         record_compiler(rejects_${mistake}/${program} rejected.c ${compile} -D${mistake})
         add_test(NAME compile.rejects_${mistake}/${program}
@@ -83,9 +81,10 @@ function(goro_check_headers program language)
     endforeach()
 endfunction()
 
-foreach(program gcc clang clang-19)
+# Programs that use goro may have an older compiler than the one that built it.
+foreach(program gcc gcc-12 clang-22 clang-14)
     goro_check_headers(${program} C c11 gnu17 c2x)
 endforeach()
-foreach(program g++ clang++)
-    goro_check_headers(${program} C++ c++17 gnu++20)
+foreach(program g++ g++-12 clang++-22 clang++-14)
+    goro_check_headers(${program} C++ c++17 gnu++2b)
 endforeach()

@@ -60,7 +60,9 @@ void calls(go_chan(int) ch, struct flags flags, const int qualified, void (*poin
     go(printf, "text\n");
     go(execl, "a", "b", (char *)NULL);
     go(write, 1, buffer, 4);
+    GORO_COUNTER_BEGIN
     go(number, go_recover(NULL, number, go_recover(NULL, none)));
+    GORO_COUNTER_END
     go(exit, (char)3);
 
     go_options options = {"name", 0};

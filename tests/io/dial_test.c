@@ -14,7 +14,9 @@
 enum { SERVICE_PORT = 4242 };
 
 // What the next call gives, and what it leaves in errno.
-static struct { atomic_int error, cause; } failure;
+static struct {
+    atomic_int error, cause;
+} failure;
 
 static atomic_int hanging;
 static sem_t gate; // Each that passes lets the next one through.

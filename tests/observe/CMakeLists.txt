@@ -14,6 +14,9 @@ target_compile_definitions(tools_test PRIVATE PROGRAMS="${CMAKE_CURRENT_BINARY_D
 
 separate_arguments(always_linked UNIX_COMMAND "${CMAKE_C_STANDARD_LIBRARIES}") # the coverage build's
 
+set(command_gcc gcc)
+set(command_clang clang-22)
+
 # Builds SOURCE into NAME-COMPILER-LIBRARY.
 function(add_user_program name source compiler library)
     set(program ${name}-${compiler}-${library})
@@ -23,7 +26,7 @@ function(add_user_program name source compiler library)
     endif()
     get_filename_component(source ${source} ABSOLUTE)
     add_custom_command(OUTPUT ${program} DEPENDS ${source} ${target} programs/scenario.h VERBATIM
-        COMMAND ${compiler} -O1 -gdwarf-4 -Wall -Wextra ${ARGN} -I${PROJECT_SOURCE_DIR}/include
+        COMMAND ${command_${compiler}} -std=gnu23 -O1 -gdwarf-4 -Wall -Wextra ${ARGN} -I${PROJECT_SOURCE_DIR}/include
             ${source} $<TARGET_FILE:${target}> -Wl,-rpath,$<TARGET_FILE_DIR:goro> -pthread ${always_linked} -o ${program})
     target_sources(tools_test PRIVATE ${program})
 endfunction()

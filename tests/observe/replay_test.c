@@ -158,7 +158,7 @@ static void make_call(int kind) {
 }
 
 SEEDED_TEST(calls_that_cannot_block_let_others_run_and_keep_the_thread, SEEDS) {
-    static _Thread_local volatile int of_thread;
+    static thread_local volatile int of_thread;
     long turns = 0, thread = syscall(SYS_gettid);
     go_wg_go(&group, count_turns, &turns);
     for (int i = 0; i < 300; i++) {

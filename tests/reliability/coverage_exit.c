@@ -5,9 +5,9 @@
 
 // NOLINTBEGIN(bugprone-reserved-identifier): the compiler and the linker choose the names.
 void __gcov_dump(void);
-_Noreturn void __real__exit(int status);
+[[noreturn]] void __real__exit(int status);
 
-_Noreturn void __wrap__exit(int status) {
+[[noreturn]] void __wrap__exit(int status) {
     if (stop_injecting)
         stop_injecting();
     __gcov_dump();

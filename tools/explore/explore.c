@@ -57,7 +57,7 @@ static void kill_runs_from(uint64_t index) {
             kill(-run->process, SIGKILL);
 }
 
-__attribute__((format(printf, 1, 2))) static _Noreturn void give_up(const char *format, ...) {
+[[noreturn, gnu::format(printf, 1, 2)]] static void give_up(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     (void)fputs("goro-explore: ", stderr);

@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.16)
+cmake_minimum_required(VERSION 4.4)
 project(sieve C)
 find_package(goro 0.1 REQUIRED)
 

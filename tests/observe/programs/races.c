@@ -422,7 +422,7 @@ SCENARIO(descriptors) {
     go_signal_stop(channel);
 }
 
-static _Thread_local volatile int of_thread;
+static thread_local volatile int of_thread;
 
 static void use_stack_and_thread_locals(int depth) {
     volatile char local[512];

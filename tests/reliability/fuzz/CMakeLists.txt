@@ -1,5 +1,5 @@
 # libFuzzer is clang's, whichever compiler builds the rest.
-find_program(GORO_CLANG clang)
+find_program(GORO_CLANG clang-22)
 if(NOT GORO_CLANG)
     message(STATUS "No clang: the fuzzers are left out")
     return()
@@ -11,7 +11,7 @@ function(goro_add_fuzzer name)
     list(TRANSFORM arg_SOURCES PREPEND ${PROJECT_SOURCE_DIR}/src/)
     set(program ${CMAKE_CURRENT_BINARY_DIR}/${name}_fuzzer)
     add_custom_command(OUTPUT ${program}
-        COMMAND ${GORO_CLANG} -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all -D_GNU_SOURCE
+        COMMAND ${GORO_CLANG} -std=gnu23 -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all -D_GNU_SOURCE
             -I${PROJECT_SOURCE_DIR}/include -I${PROJECT_SOURCE_DIR}/src
             ${CMAKE_CURRENT_SOURCE_DIR}/${name}.c ${arg_SOURCES} ${arg_OPTIONS} -o ${program}
         DEPENDS ${name}.c fuzz.h goro_static VERBATIM) # The library changes whenever a parser or its header does.

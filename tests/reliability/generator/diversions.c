@@ -73,7 +73,7 @@ static void write_alone(struct actor *actor, struct guarded *guarded) {
 }
 
 static void use_mutex(struct actor *actor) {
-    __auto_type lock = &actor->program->locks[draw(actor, LOCKS)];
+    auto lock = &actor->program->locks[draw(actor, LOCKS)];
     go_mutex *mutex = &lock->mutex;
     if (!TAKE(actor, go_mutex_lock(mutex), go_mutex_trylock(mutex), go_mutex_lock_ctx(mutex, context)))
         return;
@@ -82,7 +82,7 @@ static void use_mutex(struct actor *actor) {
 }
 
 static void use_rwmutex(struct actor *actor) {
-    __auto_type lock = &actor->program->locks[draw(actor, LOCKS)];
+    auto lock = &actor->program->locks[draw(actor, LOCKS)];
     go_rwmutex *mutex = &lock->rwmutex;
     if (draw(actor, 3) == 0) {
         if (!TAKE(actor, go_rwmutex_lock(mutex), go_rwmutex_trylock(mutex),
@@ -113,7 +113,7 @@ static void use_semaphore(struct actor *actor) {
 
 // A waiter that gives up leaves at once, so one that swallowed a signal would strand another.
 static void use_condition(struct actor *actor) {
-    __auto_type seats = &actor->program->seats;
+    auto seats = &actor->program->seats;
     go_mutex_lock(&seats->mutex);
     while (seats->free == 0) {
         if (!TAKE(actor, go_cond_wait(&seats->cond, &seats->mutex), false,
@@ -137,7 +137,7 @@ static void count_run(struct actor *actor, int *runs) {
 }
 
 static void use_once(struct actor *actor) {
-    __auto_type entry = &actor->program->onces[draw(actor, ONCES)];
+    auto entry = &actor->program->onces[draw(actor, ONCES)];
     if (TAKE(actor, go_once_do(&entry->once, count_run, actor, &entry->runs), false,
              go_once_do_ctx(&entry->once, context, count_run, actor, &entry->runs)))
         require(entry->runs == 1);

@@ -67,7 +67,7 @@ struct program {
 };
 
 #define require(condition) ((condition) ? (void)0 : fail_check(#condition, __FILE__, __LINE__))
-_Noreturn void fail_check(const char *condition, const char *file, int line);
+[[noreturn]] void fail_check(const char *condition, const char *file, int line);
 
 static inline uint32_t draw(struct actor *actor, uint32_t bound) {
     return goro_random_below(&actor->random, bound);
