@@ -37,6 +37,8 @@ function(goro_add_library target kind public_name)
 endfunction()
 
 goro_add_library(goro_static STATIC static)
+# musl-gcc leaves out the index of the unwind tables, without which a dump would abort.
+target_link_options(goro_static INTERFACE LINKER:--eh-frame-hdr)
 
 if(GORO_SHARED)
     goro_add_library(goro SHARED goro)

@@ -30,6 +30,6 @@ if(GORO_HAVE_STACK_PROBES)
     list(APPEND GORO_USAGE_FLAGS -fstack-clash-protection)
 endif()
 
-# Debian's musl-gcc borrows an unwinder that links only with glibc.
+# musl-gcc borrows gcc's unwinder, which may link only with glibc.
 check_c_source_compiles("#include <unwind.h>
     int main(void) { return _Unwind_Backtrace(0, 0); }" GORO_HAVE_UNWINDER)
