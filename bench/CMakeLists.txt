@@ -22,6 +22,7 @@ add_benchmark(pthreads SOURCES others/pthreads.c LIBRARIES -pthread EXCLUDE_FROM
 find_package(Boost CONFIG QUIET COMPONENTS fiber)
 if(TARGET Boost::fiber)
     add_benchmark(fiber SOURCES others/fiber.cpp LIBRARIES Boost::fiber EXCLUDE_FROM_ALL)
+    target_compile_options(bench_fiber PRIVATE -Wno-deprecated-declarations) # its headers use what C++23 deprecates
     file(TOUCH ${CMAKE_CURRENT_BINARY_DIR}/has-fiber) # for run.py
 else()
     message(STATUS "Boost.Fiber was not found: the benchmarks leave it out")
