@@ -41,7 +41,11 @@ static long doublings_since(go_time start) {
 // An open branch has two goroutines at each level. A P has one in hand, and opens one more at each doubling.
 // The factor of two is for those that steals and preemptions leave half done.
 TEST(a_tree_keeps_goroutines_in_proportion_to_its_depth_and_the_ps) {
+#ifdef __SANITIZE_ADDRESS__ // There a goroutine costs a hundred times as much.
     enum { DEPTH = 17 };
+#else
+    enum { DEPTH = 19 };
+#endif
     go_time start = go_now();
     fork_and_join(DEPTH);
     assert_int_equal(leaves, 1 << DEPTH);

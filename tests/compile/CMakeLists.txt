@@ -30,11 +30,13 @@ set(pedantic_C -Wpedantic)
 
 # How many lines a mistake may print. clang shows every macro that an error passed through.
 set(lines_gcc 25)
-set(lines_g++ 30)
+set(lines_g++ 25)
 set(lines_clang 40)
 set(lines_clang++ 40)
 # clang corrects the name in each of three places: its type, its value, and the call that checks a format.
 set(lines_misspelt_function_clang 50)
+# Two arguments are wrong, and each has its error.
+set(lines_function_before_duration_g++ 30)
 # One error, with a long note for each of the two variables that the jump skips.
 set(lines_goto_past_defer_clang++ 45)
 set(lines_case_past_defer_clang++ 45)
