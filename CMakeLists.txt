@@ -24,6 +24,7 @@ set(CMAKE_CXX_STANDARD 23)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 add_compile_definitions(_GNU_SOURCE $<$<BOOL:${GORO_CHECKED}>:GORO_CHECKED=1>
     GORO_PTHREAD_WRAPPERS=$<BOOL:${GORO_PTHREAD_WRAPPERS}>)
+add_compile_options($<$<COMPILE_LANGUAGE:C>:-std=gnu23>) # gcc's default, so CMake would not tell clang's tools
 add_compile_options(-Wall -Wextra -Wshadow $<$<BOOL:${GORO_WERROR}>:-Werror>)
 
 include(GNUInstallDirs)

@@ -16,8 +16,8 @@ if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR NOT GORO_ARCH OR NOT CMAKE_SIZEOF_V
 endif()
 set(oldest_GNU 16)
 set(oldest_Clang 22)
-if(NOT CMAKE_C_COMPILER_VERSION VERSION_GREATER_EQUAL "${oldest_${CMAKE_C_COMPILER_ID}}"
-        OR NOT DEFINED oldest_${CMAKE_C_COMPILER_ID})
+set(oldest ${oldest_${CMAKE_C_COMPILER_ID}})
+if(NOT oldest OR CMAKE_C_COMPILER_VERSION VERSION_LESS oldest)
     message(FATAL_ERROR
         "Building goro takes gcc ${oldest_GNU} or clang ${oldest_Clang}, or later. This build uses ${CMAKE_C_COMPILER}, "
         "which is ${CMAKE_C_COMPILER_ID} ${CMAKE_C_COMPILER_VERSION}. Name another with CC, in a new build folder.")
