@@ -5,20 +5,25 @@
 #include "base/compiler.h"
 
 #if defined(__x86_64__)
-struct goro_saved_context {
+struct goro_float_mode {
     uint32_t mxcsr;
     uint16_t x87_control, unused;
+};
+struct goro_saved_context {
+    struct goro_float_mode float_mode;
     uintptr_t r15, r14, r13, r12, argument /* rbx */, frame_pointer;
     void (*resume)(void);
 };
-#define GORO_DEFAULT_FLOAT_MODE .mxcsr = 0x1f80, .x87_control = 0x037f
 #elif defined(__aarch64__)
+struct goro_float_mode {
+    uint64_t fpcr, fpsr;
+};
 struct goro_saved_context {
-    uint64_t fpcr, fpsr, d8_to_d15[8];
+    struct goro_float_mode float_mode;
+    uint64_t d8_to_d15[8];
     uintptr_t argument /* x19 */, x20_to_x28[9], frame_pointer;
     void (*resume)(void);
 };
-#define GORO_DEFAULT_FLOAT_MODE .fpcr = 0
 #endif
 
 // Suspends the caller and resumes `target`, whose own call returns `result`. Off the old stack, it stores
@@ -33,13 +38,20 @@ void goro_context_begin(void);
 // suspended one.
 void goro_context_inspect(const void *context, void (*function)(void *), void *argument);
 
-// Gives the calling thread the floating-point mode of a new context.
+// The floating-point mode of a new context. It has no exception flags set.
+extern GORO_HIDDEN struct goro_float_mode goro_new_float_mode;
+
+// The first gives that mode to the calling thread, and the second takes it from the calling thread.
 void goro_context_reset_float_mode(void);
+void goro_context_adopt_float_mode(void);
+
+// The calling thread's mode, with its exception flags.
+void goro_context_save_float_mode(struct goro_float_mode *mode);
 
 // Builds a context below `top`, which is 16-byte aligned. `entry` must not return.
 GORO_INLINE void *goro_context_make(void *top, void (*entry)(void)) {
     struct goro_saved_context *context = (struct goro_saved_context *)top - 1;
-    *context = (struct goro_saved_context){GORO_DEFAULT_FLOAT_MODE, .argument = (uintptr_t)entry,
-                                           .resume = goro_context_begin};
+    *context = (struct goro_saved_context){
+        .float_mode = goro_new_float_mode, .argument = (uintptr_t)entry, .resume = goro_context_begin};
     return context;
 }

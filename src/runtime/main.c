@@ -1,4 +1,5 @@
 // go_main: the calling thread becomes the first M, and runs the first goroutine.
+#include "arch/context.h"
 #include "base/null.h"
 #include "base/print.h"
 #include "goro.h"
@@ -41,6 +42,8 @@ int go_main(int (*fn)(int, char **), int argc, char **argv) {
     g->function = (void (*)(void))fn;
     g->spawns_nested = false;
     goro_goroutine_prepare(m, g, stack);
+    struct goro_saved_context *context = load_relaxed(&g->context);
+    goro_context_save_float_mode(&context->float_mode);
 
     goro_catch_quit();
     goro_machine_init(&first, GORO_MACHINE_WORKER);

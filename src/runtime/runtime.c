@@ -1,5 +1,6 @@
 #include "runtime/runtime.h"
 
+#include "arch/context.h"
 #include "base/print.h"
 #include "core/exit.h"
 #include "core/now.h"
@@ -115,6 +116,7 @@ void goro_stand_in_if_due(void) {
 }
 
 static void prepare_process(void) {
+    goro_context_adopt_float_mode();
     goro_catch_crashes();
     goro_preemption_start();
     goro_prepare_for_exit();

@@ -53,13 +53,37 @@ goro_context_begin:
 END(goro_context_root)
 
 FUNCTION(goro_context_reset_float_mode)
+    adrp x2, goro_new_float_mode
+    ldr x2, [x2, :lo12:goro_new_float_mode]
     mrs x0, fpcr
     mrs x1, fpsr
+    eor x0, x0, x2
     orr x0, x0, x1
     cbz x0, 1f
-    msr fpcr, xzr
+    msr fpcr, x2
     msr fpsr, xzr
 1:  ret
 END(goro_context_reset_float_mode)
+
+FUNCTION(goro_context_adopt_float_mode)
+    mrs x0, fpcr
+    adrp x1, goro_new_float_mode
+    str x0, [x1, :lo12:goro_new_float_mode]
+    ret
+END(goro_context_adopt_float_mode)
+
+FUNCTION(goro_context_save_float_mode)
+    mrs x1, fpcr
+    mrs x2, fpsr
+    stp x1, x2, [x0]
+    ret
+END(goro_context_save_float_mode)
+
+    .bss
+    .p2align 6
+    .globl goro_new_float_mode
+    .hidden goro_new_float_mode
+goro_new_float_mode:
+    .zero 64
 
     .section .note.GNU-stack, "", %progbits

@@ -66,15 +66,31 @@ goro_context_begin:
 END(goro_context_root)
 
 FUNCTION(goro_context_reset_float_mode)
-    ldmxcsr default_mode(%rip)
-    fldcw default_mode + 4(%rip)
+    ldmxcsr goro_new_float_mode(%rip)
+    fldcw goro_new_float_mode + 4(%rip)
     ret
 END(goro_context_reset_float_mode)
 
-    .section .rodata
-    .p2align 3
-default_mode:
+FUNCTION(goro_context_adopt_float_mode)
+    lea goro_new_float_mode(%rip), %rdi
+    call goro_context_save_float_mode
+    andl $~0x3f, (%rdi) // The exception flags.
+    ret
+END(goro_context_adopt_float_mode)
+
+FUNCTION(goro_context_save_float_mode)
+    stmxcsr (%rdi)
+    fnstcw 4(%rdi)
+    ret
+END(goro_context_save_float_mode)
+
+    .data
+    .p2align 6
+    .globl goro_new_float_mode
+    .hidden goro_new_float_mode
+goro_new_float_mode:
     .long 0x1f80, 0x037f
+    .p2align 6
 
 // No property note: a program that switches stacks this way must not be given a shadow stack.
     .section .note.GNU-stack, "", @progbits

@@ -1,0 +1,73 @@
+// The settings that a goroutine takes from the program, and that its children and threads take from it.
+#include "support/system.h"
+
+#include <fenv.h>
+#include <float.h>
+#include <stdlib.h>
+
+static void flush_to_zero(void) { // As the start-up code of -ffast-math does.
+#if defined(__x86_64__)
+    __builtin_ia32_ldmxcsr(__builtin_ia32_stmxcsr() | 1U << 15);
+#else
+    __asm__ volatile("mrs x0, fpcr\n\torr x0, x0, 1 << 24\n\tmsr fpcr, x0" ::: "x0");
+#endif
+}
+
+static int trapped_exceptions(void) {
+#ifdef __GLIBC__
+    return fegetexcept();
+#else
+    return 0;
+#endif
+}
+
+static int traps;
+
+static void set_unusual_float_mode(void) {
+    fesetround(FE_UPWARD);
+    flush_to_zero();
+#ifdef __GLIBC__
+    feenableexcept(FE_DIVBYZERO); // Most AArch64 CPUs cannot trap.
+#endif
+    traps = trapped_exceptions();
+}
+
+static void expect_unusual_float_mode(void) {
+    static volatile double least = DBL_MIN, one = 1;
+    assert_int_equal(fegetround(), FE_UPWARD);
+    assert_true(one + least > one);
+    assert_true(least / 4 == 0);
+    assert_int_equal(trapped_exceptions(), traps);
+    fesetenv(FE_DFL_ENV); // Left for the next user of its stack and thread.
+}
+
+static void expect_it_in_new_goroutines(void) {
+    go_waitgroup all = {0};
+    for (int i = 0; i < 200; i++)
+        go_wg_go(&all, expect_unusual_float_mode);
+    go_wg_wait(&all);
+}
+
+static int check_float_mode(int, char **) {
+    assert_true(fetestexcept(FE_INEXACT));
+    expect_unusual_float_mode();
+    expect_it_in_new_goroutines();
+    return 0;
+}
+
+CHILD(sets_a_float_mode_before_go_main, PLAIN_THREAD) {
+    static volatile double third = 1;
+    set_unusual_float_mode();
+    third = third / 3;
+    go_main(check_float_mode, 0, NULL);
+}
+
+TEST(go_main_keeps_the_floating_point_environment) {
+    assert_outcome(run_child(sets_a_float_mode_before_go_main), 0, "");
+}
+
+TEST(goroutines_start_in_the_floating_point_mode_that_started_the_runtime, PLAIN_THREAD) {
+    go_num_cpu();
+    set_unusual_float_mode();
+    expect_it_in_new_goroutines();
+}
