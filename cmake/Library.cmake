@@ -33,7 +33,7 @@ function(goro_add_library target kind public_name)
         $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
     target_compile_features(${target} INTERFACE c_std_11)
     target_compile_options(${target} INTERFACE "$<$<COMPILE_LANGUAGE:C,CXX>:${GORO_USAGE_FLAGS}>")
-    target_link_libraries(${target} PUBLIC -pthread PRIVATE ${CMAKE_DL_LIBS})
+    target_link_libraries(${target} PUBLIC -pthread PRIVATE dl rt) # which glibc before 2.34 keeps apart from libc
 endfunction()
 
 goro_add_library(goro_static STATIC static)

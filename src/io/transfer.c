@@ -9,6 +9,11 @@
 #include <netinet/tcp.h>
 #include <string.h>
 
+#ifndef TCP_INQ // Linux has had it since 4.18, and glibc's headers since 2.29.
+#define TCP_INQ 36
+#define TCP_CM_INQ TCP_INQ
+#endif
+
 // Below the size at which the kernel cuts a transfer short of its own accord, and above that of any message.
 enum { LARGEST_TRANSFER = 1 << 30 };
 

@@ -18,6 +18,8 @@
 //     GORO_MAXPROCS=2 gdb --args build/tests/chan_test a_new_channel_is_empty
 #pragma once
 
+#include "old_libc.h"
+
 #include <goro.h>
 
 #include <setjmp.h>

@@ -1,5 +1,6 @@
 // What an actor does between two values. Each diversion checks a promise, and ends whatever the other actors
 // do. Objects on its stack go out of scope as early as the interface allows.
+#include "../../support/old_libc.h"
 #include "program.h"
 
 #include <string.h>
