@@ -3,8 +3,7 @@
 #pragma once
 
 #include "core/processor.h"
-
-#define GORO_GUARD_SIZE ((size_t)64 << 10)
+#include "os/memory.h"
 
 struct goro_stack {
     char *bottom;             // The guard ends here.

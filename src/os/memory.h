@@ -16,6 +16,8 @@ void goro_unmap(void *address, size_t size);
 // Gives the pages back; they stay mapped. False if they could not be dropped, and so keep their contents.
 bool goro_discard(void *address, size_t size);
 
+#define GORO_GUARD_SIZE ((size_t)64 << 10) // Below a stack that runs the program's code.
+
 enum { GORO_MAX_GUARD_BATCH = 32 };
 
 // Turns the first `size` bytes of each of `count` regions, `stride` apart, into a guard that costs no

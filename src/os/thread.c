@@ -38,11 +38,22 @@ static void choose_stack_size(void) {
     stack_size = goro_round_up(stack_size, goro_page_size());
 }
 
+// libc and the sanitizers have a least size. The thread's record and its first frames come on top.
+static size_t stack_size_for_program(size_t wanted) {
+    enum { LEAST = 128 << 10, ON_TOP = 32 << 10 };
+    return goro_round_up((size_t)goro_max((int64_t)wanted, LEAST) + ON_TOP + stack_size - STACK_SIZE,
+                         goro_page_size());
+}
+
+static bool guard(char *start, size_t size) {
+    return goro_mark_guards(start, size, 1, size) || goro_protect(start, size, true);
+}
+
 static bool map_stacks(struct goro_thread *thread, size_t own_size) {
     thread->mapping_size = goro_page_size() + SIGNAL_STACK_SIZE + own_size;
     thread->mapping = goro_map(thread->mapping_size);
-    if (thread->mapping && !goro_mark_guards(thread->mapping, thread->mapping_size, 1, goro_page_size()))
-        goro_protect(thread->mapping, goro_page_size(), true);
+    if (thread->mapping)
+        guard(thread->mapping, goro_page_size());
     return thread->mapping != NULL;
 }
 
@@ -66,13 +77,20 @@ static int create(struct goro_thread *thread, const sigset_t *mask, void *(*run)
     GORO_KEEP_ERRNO;
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, choose_stack_size);
-    if (!map_stacks(thread, stack_size))
+    size_t size =
+        thread->program_stack_size ? stack_size_for_program(thread->program_stack_size) : stack_size;
+    size_t guard_size = thread->program_stack_size ? GORO_GUARD_SIZE : 0;
+    if (!map_stacks(thread, guard_size + size))
         return -ENOMEM;
+    char *bottom = (char *)thread->mapping + thread->mapping_size - size;
+    if (guard_size && !guard(bottom - guard_size, guard_size)) {
+        goro_unmap(thread->mapping, thread->mapping_size);
+        return -ENOMEM;
+    }
 
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
-    pthread_attr_setstack(&attributes, (char *)thread->mapping + thread->mapping_size - stack_size,
-                          stack_size);
+    pthread_attr_setstack(&attributes, bottom, size);
     sigset_t own_mask;
     pthread_sigmask(SIG_SETMASK, mask, &own_mask);
     int error = pthread_create(&thread->handle, &attributes, run, argument);
@@ -105,6 +123,13 @@ void goro_thread_end_creation(void) {
 void goro_thread_join(struct goro_thread *thread) {
     pthread_join(thread->handle, NULL);
     goro_unmap(thread->mapping, thread->mapping_size);
+}
+
+bool goro_thread_try_join(struct goro_thread *thread) {
+    if (pthread_tryjoin_np(thread->handle, NULL) != 0)
+        return false;
+    goro_unmap(thread->mapping, thread->mapping_size);
+    return true;
 }
 
 void goro_thread_attach(struct goro_thread *thread) {

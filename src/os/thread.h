@@ -16,7 +16,8 @@ struct goro_thread {
     clockid_t cpu_clock;
     timer_t alarm;
     bool has_alarm;
-    void *mapping; // Its stack and its signal stack.
+    size_t program_stack_size; // Set before it is made, if the program's code will run on its own stack.
+    void *mapping;             // Its stack and its signal stack.
     size_t mapping_size;
     void *locals_table; // For Valgrind to find.
 };
@@ -25,6 +26,7 @@ struct goro_thread {
 int goro_thread_create(struct goro_thread *thread, const sigset_t *mask, void *(*run)(void *),
                        void *argument);
 void goro_thread_join(struct goro_thread *thread);
+bool goro_thread_try_join(struct goro_thread *thread); // False if it is still running.
 
 // Waits out any goro_thread_create that is under way, and makes later ones fail.
 void goro_thread_end_creation(void);
