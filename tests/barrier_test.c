@@ -5,6 +5,7 @@
 
 #include <poll.h>
 #include <sched.h>
+#include <sys/syscall.h>
 
 enum { REQUESTS = 2000 };
 
@@ -74,4 +75,30 @@ TEST(a_p_whose_locks_keep_being_revoked_stops_keeping_them_to_itself, PLAIN_THRE
     go_wg_wait(&owner);
     assert_in_range(stats().revocations, 1, VISITS / 4);
     go_chan_release(ch);
+}
+
+static void count_under_lock(struct load *load) {
+    static go_mutex mutex;
+    static long count;
+    for (int i = 1; !load->stop; i++) {
+        go_mutex_lock(&mutex);
+        assert_int_equal(count++, load->rounds++);
+        go_mutex_unlock(&mutex);
+        if (i % (4 * GORO_MIN_PENALTY) == 0) // It cannot answer a revocation, and loses its P.
+            usleep(2000);
+    }
+}
+
+// The count of barriers includes the sleeps that stand in for them.
+TEST(a_barrier_that_is_refused_after_the_start_is_soon_needed_no_more, NATIVE_ONLY) {
+    struct load load = {0};
+    start_load(&load, count_under_lock, go_maxprocs(0) + 2);
+    assert_eventually(stats().handoffs > 3);
+    refuse_system_call(SYS_membarrier, EPERM);
+    go_stats before = stats();
+    assert_eventually(stats().handoffs > before.handoffs + 60);
+    // One for each P's token, and one for the workers. Each of those may first try the kernel's, and workers
+    // that were starting meanwhile need one more.
+    assert_in_range(stats().barriers - before.barriers, 0, 2 * go_maxprocs(0) + 6);
+    stop_load(&load);
 }

@@ -17,7 +17,7 @@ struct goro_scheduler {
     _Atomic(bool) stopping;      // go_shutdown is ending the threads.
     _Atomic(bool) exiting;       // The process is ending, so nothing is preempted any more.
     _Atomic(bool) lacks_helpers; // The monitor or the caretaker could not be started yet.
-    bool has_barrier;            // goro_process_barrier works.
+    _Atomic(bool) has_barrier;   // goro_process_barrier works; see core/fence.h, which needs no lock.
     bool under_main;
     bool forked;
 
@@ -103,12 +103,3 @@ bool goro_nothing_is_pending(void);
 
 // Counts threads of the library's own that can never wake a goroutine, which must not hide a deadlock.
 void goro_count_passive_threads(int change);
-
-// The slow side of an asymmetric fence. Without the kernel's barrier, the fast side has GORO_ATTEND_FENCE set
-// and fences for itself.
-static inline void goro_fence_all_threads(void) {
-    if (goro_scheduler.has_barrier)
-        goro_process_barrier();
-    else
-        full_fence();
-}

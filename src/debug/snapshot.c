@@ -7,6 +7,7 @@
 // `context` that is set stays valid.
 #include "debug/snapshot.h"
 
+#include "core/fence.h"
 #include "core/scheduler.h"
 #include "memory/pool.h"
 #include "memory/stack.h"

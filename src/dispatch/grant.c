@@ -1,5 +1,6 @@
 #include "dispatch/grant.h"
 
+#include "core/fence.h"
 #include "core/hooks.h"
 #include "dispatch/idle.h"
 #include "dispatch/preempt.h"
@@ -200,7 +201,7 @@ bool goro_processor_take(struct goro_machine *holder) {
     // bit is still set, either the thread has not used this P, or an earlier barrier has made sure that it
     // sees the bit.
     if (!(atomic_fetch_or(&holder->attention, GORO_ATTEND_GRANT) & GORO_ATTEND_GRANT))
-        goro_fence_all_threads();
+        goro_fence_worker(holder);
     if (load_acquire(&holder->in_runtime)) // Pairs with goro_leave.
         return false;
     goro_assert(!holder->granted->spinning);

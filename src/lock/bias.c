@@ -1,5 +1,6 @@
 #include "lock/bias.h"
 
+#include "core/fence.h"
 #include "core/hooks.h"
 #include "core/scheduler.h"
 #include "os/clock.h"
@@ -60,7 +61,8 @@ void goro_bias_revoke(struct goro_bias *bias, uint64_t token) {
     goro_racy_point();
     if (current && !await_answer(bias, owner, token)) {
         store_relaxed(&owner->barrier_token, token);
-        goro_process_barrier();
+        if (!goro_try_barrier()) // Once for each P, since none gets another token.
+            goro_outwait_stores();
         for (unsigned step = 0; load_acquire(&owner->busy) && !is_retired(owner, token);)
             goro_backoff(&step);
         store_release(&owner->retired, token);

@@ -7,6 +7,7 @@
 // other. The flag is cleared only under goro_stack_lock, so it stays set if the record is reused meanwhile.
 // debug/snapshot.c uses the same protocol to keep a goroutine suspended.
 #include "base/print.h"
+#include "core/fence.h"
 #include "core/scheduler.h"
 #include "memory/stack.h"
 #include "os/memory.h"

@@ -20,14 +20,21 @@ uint64_t goro_process_barrier_count(void) {
     return load_relaxed(&issued);
 }
 
-void goro_process_barrier(void) {
+bool goro_process_barrier(void) {
     GORO_KEEP_ERRNO;
     atomic_fetch_add_explicit(&issued, 1, memory_order_relaxed);
     full_fence();
-    // It fails when the kernel is short of memory, or under a seccomp filter installed after the start. Then
-    // time stands in for it: no CPU keeps a store in its buffer for a millisecond.
-    if (syscall(SYS_membarrier, BARRIER_EXPEDITED, 0, 0) != 0)
-        for (struct timespec left = goro_timespec(GORO_MILLISECOND); nanosleep(&left, &left) != 0;) {
-        }
+    bool done = syscall(SYS_membarrier, BARRIER_EXPEDITED, 0, 0) == 0;
+    full_fence();
+    return done;
+}
+
+// No CPU keeps a store in its buffer for a millisecond.
+void goro_outwait_stores(void) {
+    GORO_KEEP_ERRNO;
+    atomic_fetch_add_explicit(&issued, 1, memory_order_relaxed);
+    full_fence();
+    for (struct timespec left = goro_timespec(GORO_MILLISECOND); nanosleep(&left, &left) != 0;) {
+    }
     full_fence();
 }

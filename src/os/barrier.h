@@ -6,8 +6,12 @@
 // Readies goro_process_barrier. False if the kernel refuses it.
 bool goro_process_barrier_register(void);
 
-// Makes every thread of the process execute a full fence at some point during the call.
-void goro_process_barrier(void);
+// Makes every thread of the process execute a full fence at some point during the call. False if the kernel
+// refuses: it is short of memory, or a filter has been installed since.
+bool goro_process_barrier(void);
 
-// How many have been issued.
+// Has the same effect by sleeping, for the change to protocols that need no barrier.
+void goro_outwait_stores(void);
+
+// How many calls of those two there have been.
 uint64_t goro_process_barrier_count(void);

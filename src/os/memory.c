@@ -1,6 +1,7 @@
 #include "os/memory.h"
 
 #include "os/file.h"
+#include "os/filter.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -73,6 +74,8 @@ static bool advise_together(char *first, size_t stride, size_t count, size_t siz
     struct iovec regions[GORO_MAX_GUARD_BATCH];
     for (size_t i = 0; i < count; i++)
         regions[i] = (struct iovec){first + i * stride, size};
+    if (goro_calls_are_filtered())
+        return false;
     long done = syscall(PROCESS_MADVISE, THIS_THREAD_PIDFD, regions, count, advice, 0);
     if (done < 0 && errno != ENOMEM)
         store_relaxed(&unsupported, true);

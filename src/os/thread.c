@@ -2,6 +2,7 @@
 
 #include "os/clock.h"
 #include "os/file.h"
+#include "os/filter.h"
 #include "os/memory.h"
 
 #include <link.h>
@@ -165,7 +166,15 @@ void goro_thread_set_up_named(const char *name) {
     prctl(PR_SET_TIMERSLACK, 1L);
 }
 
-void goro_thread_hurry(void) {
+// Linux makes a thread's CPU clock of its id, which libc gives out in no other way.
+static int id_of(pthread_t handle) {
+    clockid_t clock;
+    return pthread_getcpuclockid(handle, &clock) == 0 ? ~(clock >> 3) : -1;
+}
+
+void goro_thread_hurry(struct goro_thread *thread) {
+    GORO_KEEP_ERRNO;
+    int id = id_of(thread->handle);
     // From Linux 6.12, a thread that asks for a short slice preempts those with longer ones when it wakes.
     struct {
         uint32_t size, policy;
@@ -174,10 +183,11 @@ void goro_thread_hurry(void) {
         uint32_t priority;
         uint64_t runtime, deadline, period;
     } attributes = {0};
-    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) == 0 &&
+    if (!goro_calls_are_filtered() &&
+        syscall(SYS_sched_getattr, id, &attributes, sizeof attributes, 0) == 0 &&
         attributes.policy == SCHED_OTHER) {
         attributes.runtime = 100 * GORO_MICROSECOND;
-        syscall(SYS_sched_setattr, 0, &attributes, 0);
+        syscall(SYS_sched_setattr, id, &attributes, 0);
     }
 }
 

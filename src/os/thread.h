@@ -38,8 +38,9 @@ void goro_thread_detach(struct goro_thread *thread);
 // Names the calling thread, and makes its sleeps exact.
 void goro_thread_set_up_named(const char *name);
 
-// Asks the kernel to run the calling thread promptly when it wakes beside busy ones.
-void goro_thread_hurry(void);
+// Asks the kernel to run the thread promptly when it wakes beside busy ones. Its creator calls this: the
+// thread itself might do so just as the program installs a filter.
+void goro_thread_hurry(struct goro_thread *thread);
 
 // Sends GORO_PREEMPT_SIGNAL once the thread has used `cpu_time` more. The kernel delivers it only on the way
 // back to user code, so no system call sees EINTR. False if the thread has no alarm.

@@ -60,7 +60,10 @@ static bool start_helper(struct helper *helper) {
     sigset_t all;
     sigfillset(&all);
     goro_machine_init(&helper->m, GORO_MACHINE_HELPER);
-    return helper->running = goro_thread_create(&helper->m.thread, &all, run_helper, helper) == 0;
+    helper->running = goro_thread_create(&helper->m.thread, &all, run_helper, helper) == 0;
+    if (helper->running && helper == &monitor)
+        goro_thread_hurry(&helper->m.thread);
+    return helper->running;
 }
 
 static void join_helper(struct helper *helper) {

@@ -15,9 +15,8 @@ void *goro_take_context(struct goro_machine *m, struct goro_goroutine *g) {
     if (!context)
         return NULL;
     store_relaxed(&g->context, NULL);
-    if (goro_scheduler.has_barrier) // See memory/guard.c.
-        compiler_barrier();
-    else
+    compiler_barrier(); // See memory/guard.c.
+    if (!load_relaxed(&goro_scheduler.has_barrier))
         full_fence();
     if (unlikely(load_relaxed(&g->check_guard)))
         goro_guard_restore(g);

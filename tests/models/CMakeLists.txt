@@ -55,4 +55,6 @@ add_model(guard taker_only_fences id_is_read_once new_record_clears_the_flag)
 add_model_test(take_processor holds_without_barrier holds WITHOUT_BARRIER)
 add_model_test(take_processor finds_machine_does_not_fence fails
     WITHOUT_BARRIER MISTAKE_machine_does_not_fence)
+add_model_test(take_processor holds_when_the_barrier_is_refused holds BARRIER_REFUSED)
+add_model_test(take_processor finds_no_wait_for_the_change fails BARRIER_REFUSED MISTAKE_no_wait_for_the_change)
 add_model_test(guard holds_without_barrier holds WITHOUT_BARRIER)

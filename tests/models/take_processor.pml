@@ -6,7 +6,8 @@
 // calls. The monitor takes the P, borrows it, or asks its holder to stop. It does so twice, so it may find
 // GRANT still set by a grant or by a take that failed, and skip the barrier.
 // Checked: whoever uses the P holds it and sees the last holder's stores, and no preempted thread is left
-// asleep beside an idle P. With WITHOUT_BARRIER, the Ms fence for themselves.
+// asleep beside an idle P. With WITHOUT_BARRIER, the Ms fence for themselves. With
+// BARRIER_REFUSED they begin to at any take (src/core/fence.c), and a barrier stands for the sleep there.
 
 #define THREADS 3
 #define IN_RUNTIME(m) (m)
@@ -18,16 +19,16 @@
 #define GRANT 1
 #define DETACHED 2
 #define STOP 4
-#ifdef WITHOUT_BARRIER
 #define FENCE 8
-#else
-#define FENCE 0
-#endif
 
 #define BORROWER 2 // The monitor also plays the thread that a loan is for.
 #define NOBODY 3
 
+#ifdef WITHOUT_BARRIER
 byte attention[2] = FENCE;
+#else
+byte attention[2];
+#endif
 byte granted_to = 0;
 bool preempted[2], lends[2];
 byte uses;
@@ -79,9 +80,18 @@ inline processor_take(holder) {
 #endif
             attention[holder] = attention[holder] | GRANT
         }
-#ifndef WITHOUT_BARRIER
-        if :: !skips -> process_barrier() :: else fi;
+        if
+        :: !skips && !(attention[holder] & FENCE) -> process_barrier()
+#ifdef BARRIER_REFUSED
+        :: !skips && !(attention[holder] & FENCE) ->
+            attention[0] = attention[0] | FENCE;
+            attention[1] = attention[1] | FENCE;
+#ifndef MISTAKE_no_wait_for_the_change
+            process_barrier()
 #endif
+#endif
+        :: else
+        fi;
 #ifdef MISTAKE_no_second_look
         taken = true
 #else
