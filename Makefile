@@ -18,6 +18,8 @@
 
 PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
+# Many tests sleep for most of their time.
+TEST_JOBS ?= $(shell expr 2 \* $(JOBS))
 CMAKE_OPTIONS ?=
 RELEASE := build/release
 DEMOS := sums recover producers handshake turns workers sieve hedge million
@@ -44,7 +46,7 @@ configure:
 
 test: configure
 	cmake --build build --parallel $(JOBS)
-	ctest --test-dir build --parallel $(JOBS) --output-on-failure --no-tests=error --tests-regex '$(or $(ONLY),.)'
+	ctest --test-dir build --parallel $(TEST_JOBS) --output-on-failure --no-tests=error --tests-regex '$(or $(ONLY),.)'
 
 install: all
 	cmake --install $(RELEASE)

@@ -15,6 +15,7 @@ foreach(program workloads echo sync programs fairness scaling monitor interfaces
     file(GLOB sources CONFIGURE_DEPENDS ${program}.c ${program}/*.c)
     add_benchmark(${program} SOURCES ${sources} LIBRARIES goro::goro)
     add_benchmark(${program}-static SOURCES ${sources} LIBRARIES goro::static EXCLUDE_FROM_ALL)
+    set_target_properties(bench_${program}-static PROPERTIES EXPORT_COMPILE_COMMANDS OFF) # or they are linted twice
 endforeach()
 
 add_benchmark(pthreads SOURCES others/pthreads.c LIBRARIES -pthread EXCLUDE_FROM_ALL)

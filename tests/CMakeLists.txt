@@ -19,6 +19,13 @@ foreach(source ${programs})
     goro_add_test(${name} SOURCES ${source})
 endforeach()
 
+# Link-time optimisation compiles the library again for each program, so scripts/test-toolchains may ask for one
+# that holds several suites.
+if(GORO_JOINED_SUITES)
+    list(TRANSFORM GORO_JOINED_SUITES APPEND _test.c OUTPUT_VARIABLE sources)
+    goro_add_test(joined SOURCES ${sources})
+endif()
+
 # A program may have an older compiler than the library, and how that captures a call must work too.
 if(CMAKE_CROSSCOMPILING)
     set(older_compilers ${GORO_ARCH}-linux-gnu-gcc-12)

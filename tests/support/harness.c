@@ -15,6 +15,11 @@ static const struct test *running;
 static atomic_bool finished;
 
 void register_test(struct test *test) {
+    for (const struct test *other = tests; other; other = other->next)
+        if (strcmp(other->name, test->name) == 0) { // which can be when suites are joined in one program
+            fprintf(stderr, "two tests are named %s\n", test->name);
+            _exit(EXIT_FAILURE);
+        }
     *last_test = test;
     last_test = &test->next;
 }

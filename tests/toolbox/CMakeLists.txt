@@ -1,9 +1,12 @@
+add_library(goro_crowd STATIC crowd.c)
+target_link_libraries(goro_crowd PUBLIC goro_harness)
+
 foreach(name mutex rwmutex waitgroup cond once semaphore group local context timer settings cgroup private_lock)
-    goro_add_test(${name} SOURCES ${name}_test.c crowd.c)
+    goro_add_test(${name} LIBRARIES goro_crowd)
 endforeach()
 
 if(GORO_PTHREAD_WRAPPERS)
-    goro_add_test(pthread_locks SOURCES pthread_locks_test.c crowd.c)
+    goro_add_test(pthread_locks LIBRARIES goro_crowd)
 
     function(add_linked_locks way)
         add_executable(linked_locks_${way} linked_locks.c)
