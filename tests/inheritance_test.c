@@ -3,7 +3,12 @@
 
 #include <fenv.h>
 #include <float.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
 
 static void flush_to_zero(void) { // As the start-up code of -ffast-math does.
 #if defined(__x86_64__)
@@ -70,4 +75,51 @@ TEST(goroutines_start_in_the_floating_point_mode_that_started_the_runtime, PLAIN
     go_num_cpu();
     set_unusual_float_mode();
     expect_it_in_new_goroutines();
+}
+
+enum { SLACK = 70000 };
+
+static void *expect_the_programs_settings(void *) {
+    char name[16];
+    sigset_t mask;
+    prctl(PR_GET_NAME, name);
+    pthread_sigmask(SIG_BLOCK, NULL, &mask);
+    assert_string_equal(name, "the-program");
+    assert_int_equal(prctl(PR_GET_TIMERSLACK), SLACK);
+    for (int signo = 1; signo <= SIGSYS; signo++)
+        assert_int_equal(sigismember(&mask, signo), signo == SIGUSR1);
+    return NULL;
+}
+
+CHILD(prints_its_timer_slack, PLAIN_THREAD) {
+    printf("%d", prctl(PR_GET_TIMERSLACK));
+}
+
+// A child of fork starts as a copy of its thread, so what holds for that holds for it.
+static int check_settings(int, char **) {
+    for (int i = 0; i < 3; i++, change_thread()) {
+        go_sleep(GO_MS);
+        expect_the_programs_settings(NULL);
+        pthread_t thread;
+        assert_int_equal(pthread_create(&thread, NULL, expect_the_programs_settings, NULL), 0);
+        pthread_join(thread, NULL);
+        assert_int_equal(strtol(run_child(prints_its_timer_slack).out, NULL, 10), SLACK);
+    }
+    return 0;
+}
+
+CHILD(has_settings_of_its_own, PLAIN_THREAD) {
+    sigset_t mask;
+    sigemptyset(&mask);
+    sigaddset(&mask, SIGUSR1);
+    pthread_sigmask(SIG_SETMASK, &mask, NULL);
+    prctl(PR_SET_NAME, "the-program");
+    prctl(PR_SET_TIMERSLACK, (long)SLACK);
+    if (prctl(PR_GET_TIMERSLACK) != SLACK)
+        skip_test("this thread can have no timer slack");
+    go_main(check_settings, 0, NULL);
+}
+
+TEST(children_and_threads_inherit_the_programs_settings_and_none_of_goros, NATIVE_ONLY) {
+    assert_outcome(run_child(has_settings_of_its_own), 0, "");
 }

@@ -163,19 +163,26 @@ static void keep_polling(struct load *load) {
     }
 }
 
+static void keep_flushing(struct load *load) {
+    for (;; load->rounds++)
+        fflush(NULL);
+}
+
 CHILD(exits_beside_busy_goroutines) {
     static struct load load;
     start_load(&load, keep_polling, 2);
     start_load(&load, keep_printing, 3);
+    start_load(&load, keep_flushing, getenv("FLUSH") ? 2 : 0);
     go_sleep(5 * GO_MS);
     if (getenv("CALL_EXIT"))
         exit(0);
 }
 
-TEST(exit_beside_printing_io_and_timers_neither_hangs_nor_crashes_nor_tears_lines) {
+TEST(exit_beside_printing_flushing_io_and_timers_neither_hangs_nor_crashes_nor_tears_lines) {
     for (int round = 0; round < 4; round++) {
         struct outcome child =
-            run_child(exits_beside_busy_goroutines, round % 2 ? "CALL_EXIT=1" : "CALL_EXIT");
+            run_child(exits_beside_busy_goroutines, round % 2 ? "CALL_EXIT=1" : "CALL_EXIT",
+                      round / 2 ? "FLUSH=1" : "FLUSH");
         assert_outcome(child, 0, "");
         assert_string_equal(child.err, "");
         for (const char *at = child.out; *at; at += strlen(line))

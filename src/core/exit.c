@@ -41,13 +41,38 @@ static void on_exit_call(void) {
     wait_for_report();
 }
 
+#ifdef __GLIBC__
+void lock_stream_list(void) __asm__("_IO_list_lock");
+void unlock_stream_list(void) __asm__("_IO_list_unlock");
+
+// fflush(NULL) waits for stdout while it holds the list of streams, which the last flush needs. So the list
+// is taken first. Both locks are recursive.
+static void seize_streams(int, void *) {
+    lock_stream_list();
+    if (!goro_seize_stdout())
+        unlock_stream_list();
+}
+
+// Another library's destructor may yet wait for a thread that opens a file or forks, which takes the list. A
+// handler that is registered now runs after them all.
+static void seize_for_last_flush(void) {
+    if (on_exit(seize_streams, NULL) != 0)
+        seize_streams(0, NULL);
+}
+#else
+// musl does not keep stdout in its list of streams.
+static void seize_for_last_flush(void) {
+    goro_seize_stdout();
+}
+#endif
+
 // Runs after the program's exit handlers and destructors, which may wait for goroutines that print, and
-// before libc flushes its streams, which it does without their locks.
+// before libc flushes its streams, which it may do without their locks.
 static __attribute__((destructor(101))) void before_last_flush(void) {
     wait_for_report();
     if (load_relaxed(&goro_running) && !goro_scheduler.forked) {
         goro_hook_ending();
-        goro_seize_stdout();
+        seize_for_last_flush();
     }
 }
 

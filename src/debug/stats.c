@@ -86,7 +86,7 @@ static void add_line(struct goro_buffer *text, int64_t elapsed) {
 
 static void *print_lines(void *argument) {
     struct goro_service *service = argument;
-    goro_thread_set_up_named("goro-schedtrace");
+    goro_thread_set_name("goro-schedtrace");
     struct goro_buffer text = {0};
     int64_t start = goro_clock(), interval = goro_settings.schedtrace_interval;
     for (int64_t due = start; !load_relaxed(&service->stopping); goro_bell_wait(&service->bell, due)) {

@@ -152,7 +152,7 @@ static int write_events(struct goro_buffer *text, bool last) {
 
 static void *write_trace(void *unused) {
     (void)unused;
-    goro_thread_set_up_named("goro-trace");
+    goro_thread_set_name("goro-trace");
     goro_races_ignore_begin();
     struct goro_timeline *timeline = goro_timeline_new();
     struct goro_buffer text = {0};

@@ -141,7 +141,9 @@ void goro_processor_sleep(struct goro_machine *m, bool may_nap) {
         if (nap)
             deadline = goro_min(deadline, goro_clock() + GORO_NAP);
         store_relaxed(&p->poller.slept_on, true); // The bell publishes it. Pairs with events/poller.c.
+        long slack = deadline == GORO_NEVER ? 0 : goro_thread_begin_exact_sleeps();
         goro_machine_wait(m, deadline, goro_poller_descriptor(&p->poller));
+        goro_thread_end_exact_sleeps(slack);
         store_relaxed(&p->poller.slept_on, false);
     }
 

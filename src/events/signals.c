@@ -64,6 +64,7 @@ static void remove_handlers_in_child(void) {
 // run its fork handlers, or because a call such as system() has put back what it found.
 static void pass_on(int signo, siginfo_t *info) {
     remove_handler(signo);
+    goro_end_if_immune(signo);
     syscall(SYS_rt_tgsigqueueinfo, getpid(), syscall(SYS_gettid), signo, info);
 }
 

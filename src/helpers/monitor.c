@@ -296,6 +296,7 @@ static void lie_dormant(struct survey *survey) {
 
 void goro_monitor_run(struct goro_machine *m) {
     static struct survey survey;
+    goro_thread_begin_exact_sleeps();
     survey.monitor = m;
     for (int64_t interval = GORO_STUCK; !load_relaxed(&stop);) {
         goro_outside.now = survey.now = goro_clock();

@@ -141,7 +141,7 @@ int go_signal_notify(go_chan(int) ch, int signo) {
     if (signo == SIGKILL || signo == SIGSTOP || goro_signal_action(signo, NULL, NULL) < 0)
         return -EINVAL;
     // A fault would only come again when the handler returned.
-    if (signo == SIGSEGV || signo == SIGBUS || signo == SIGFPE || signo == SIGILL)
+    if (goro_is_fault_signal(signo))
         return -EINVAL;
     goro_leave(goro_enter_started()); // The runtime's own handlers must be among the earlier ones.
     pthread_mutex_lock(&changing);

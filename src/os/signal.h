@@ -1,4 +1,4 @@
-// Setting a signal's action in the kernel itself.
+// Signals as the kernel itself treats them.
 #pragma once
 
 #include "os/errors.h"
@@ -19,3 +19,15 @@ static inline int goro_signal_action(int signo, const struct sigaction *action, 
     GORO_KEEP_ERRNO;
     return goro_libc_sigaction(signo, action, earlier) < 0 ? -errno : 0;
 }
+
+// Whether a bad instruction raises it. If it is blocked then, the kernel kills the process and runs no
+// handler.
+static inline bool goro_is_fault_signal(int signo) {
+    return signo == SIGSEGV || signo == SIGBUS || signo == SIGFPE || signo == SIGILL;
+}
+
+void goro_fault_signals(sigset_t *set);
+
+// Call it before raising a signal for its default action. The kernel drops such a signal for the first
+// process of a PID namespace, so that exits here, with the status that a shell would give.
+void goro_end_if_immune(int signo);

@@ -4,6 +4,7 @@
 #include "os/file.h"
 #include "os/filter.h"
 #include "os/memory.h"
+#include "os/signal.h"
 
 #include <link.h>
 #include <stdio.h>
@@ -31,12 +32,18 @@ static int add_thread_locals(struct dl_phdr_info *object, size_t size, void *tot
 }
 
 static size_t stack_size;
+static char program_name[16];
 
 // libc cuts the thread-locals from the stack. Later, a preempted thread might hold the loader's lock.
 static void choose_stack_size(void) {
     stack_size = STACK_SIZE;
     dl_iterate_phdr(add_thread_locals, &stack_size);
     stack_size = goro_round_up(stack_size, goro_page_size());
+}
+
+static void prepare_for_threads(void) {
+    choose_stack_size();
+    prctl(PR_GET_NAME, program_name);
 }
 
 // libc and the sanitizers have a least size. The thread's record and its first frames come on top.
@@ -77,7 +84,7 @@ static void *find_locals_table(pthread_t handle) {
 static int create(struct goro_thread *thread, const sigset_t *mask, void *(*run)(void *), void *argument) {
     GORO_KEEP_ERRNO;
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, choose_stack_size);
+    pthread_once(&once, prepare_for_threads);
     size_t size =
         thread->program_stack_size ? stack_size_for_program(thread->program_stack_size) : stack_size;
     size_t guard_size = thread->program_stack_size ? GORO_GUARD_SIZE : 0;
@@ -137,7 +144,9 @@ void goro_thread_attach(struct goro_thread *thread) {
     GORO_KEEP_ERRNO;
     thread->id = (int)syscall(SYS_gettid);
     pthread_getcpuclockid(pthread_self(), &thread->cpu_clock);
-    prctl(PR_SET_TIMERSLACK, 1L);
+    sigset_t faults;
+    goro_fault_signals(&faults);
+    pthread_sigmask(SIG_UNBLOCK, &faults, NULL);
 
     stack_t present;
     sigaltstack(NULL, &present);
@@ -161,9 +170,21 @@ void goro_thread_detach(struct goro_thread *thread) {
         sigaltstack(&(stack_t){.ss_flags = SS_DISABLE, .ss_size = SIGNAL_STACK_SIZE}, NULL);
 }
 
-void goro_thread_set_up_named(const char *name) {
-    prctl(PR_SET_NAME, name);
-    prctl(PR_SET_TIMERSLACK, 1L);
+void goro_thread_set_name(const char *name) {
+    prctl(PR_SET_NAME, name ? name : program_name);
+}
+
+// The kernel may end a sleep as late as the thread's timer slack, which is 50 µs by default.
+long goro_thread_begin_exact_sleeps(void) {
+    GORO_KEEP_ERRNO;
+    long slack = syscall(SYS_prctl, PR_GET_TIMERSLACK, 0L, 0L, 0L, 0L); // libc's result is only an int.
+    return slack > 1 && prctl(PR_SET_TIMERSLACK, 1L, 0L, 0L, 0L) == 0 ? slack : 0;
+}
+
+void goro_thread_end_exact_sleeps(long slack) {
+    GORO_KEEP_ERRNO;
+    if (slack)
+        prctl(PR_SET_TIMERSLACK, slack, 0L, 0L, 0L);
 }
 
 // Linux makes a thread's CPU clock of its id, which libc gives out in no other way.

@@ -31,12 +31,19 @@ bool goro_thread_try_join(struct goro_thread *thread); // False if it is still r
 // Waits out any goro_thread_create that is under way, and makes later ones fail.
 void goro_thread_end_creation(void);
 
-// Readies the calling thread to run goroutines: a signal stack, an alarm, and exact sleeps.
+// Readies the calling thread to run goroutines: a signal stack, an alarm, and a mask that lets a crash be
+// reported.
 void goro_thread_attach(struct goro_thread *thread);
 void goro_thread_detach(struct goro_thread *thread);
 
-// Names the calling thread, and makes its sleeps exact.
-void goro_thread_set_up_named(const char *name);
+// Names the calling thread. NULL gives it the name of the program's thread that made the first of ours, which
+// suits one that runs goroutines: their children and threads inherit it.
+void goro_thread_set_name(const char *name);
+
+// Between these, the calling thread's sleeps end on time. Children would inherit that, so the program's code
+// must not run there. The second takes the first's result.
+long goro_thread_begin_exact_sleeps(void);
+void goro_thread_end_exact_sleeps(long slack);
 
 // Asks the kernel to run the thread promptly when it wakes beside busy ones. Its creator calls this: the
 // thread itself might do so just as the program installs a filter.

@@ -40,9 +40,7 @@ static bool is_handler(const struct sigaction *action) {
 
 void goro_attempt(void (*function)(void *), void *argument) {
     sigset_t faults, mask;
-    sigemptyset(&faults);
-    sigaddset(&faults, SIGSEGV);
-    sigaddset(&faults, SIGBUS);
+    goro_fault_signals(&faults);
     pthread_sigmask(SIG_UNBLOCK, &faults, &mask);
     if (!sigsetjmp(way_back, false)) {
         attempting = true;
@@ -84,7 +82,18 @@ static void die_if_overflow(const siginfo_t *information, void *context) {
     _exit(2);
 }
 
-// The signal comes again as the handler returns, so the status and the core file are those of the crash.
+// The signal comes again as the handler returns, so the status and the core file are those of the crash. Even
+// a container's first process dies of a fault, once its instruction is tried again.
+static void die_on_return(int signal, const siginfo_t *information, ucontext_t *context) {
+    sigaction(signal, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    bool recurs = goro_is_fault_signal(signal) && information->si_code > 0 &&
+                  !(signal == SIGBUS && information->si_code == BUS_MCEERR_AO);
+    if (!recurs)
+        goro_end_if_immune(signal);
+    sigdelset(&context->uc_sigmask, signal); // A call such as ppoll may have unblocked it only for itself.
+    (void)raise(signal);
+}
+
 static void report_crash(int signal, const siginfo_t *information, void *context) {
     const struct crash *crash = crashes;
     while (crash->signal != signal)
@@ -96,8 +105,7 @@ static void report_crash(int signal, const siginfo_t *information, void *context
                        (uintptr_t)information->si_addr);
     if (!goro_scheduler.forked)
         goro_report("fatal error", message, false, context);
-    sigaction(signal, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
-    (void)raise(signal);
+    die_on_return(signal, information, context);
 }
 
 static void on_crash(int signal, siginfo_t *information, void *context) {
@@ -135,11 +143,12 @@ static void quit(void) {
 
 // This thread may hold any lock, so the caretaker reports. A goroutine stays here until its stack has been
 // taken, or it would be seen dealing with the EINTR that the signal has caused.
-static void on_quit(int signal) {
-    (void)signal;
+static void on_quit(int signal, siginfo_t *information, void *context) {
+    static _Atomic(bool) seen;
     GORO_KEEP_ERRNO;
-    if (goro_scheduler.forked || load_relaxed(&goro_scheduler.lacks_helpers)) {
-        (void)raise(SIGQUIT);
+    if (atomic_exchange(&seen, true) || goro_scheduler.forked ||
+        load_relaxed(&goro_scheduler.lacks_helpers)) {
+        die_on_return(signal, information, context);
         return;
     }
     goro_forbid_exit();
@@ -157,7 +166,7 @@ static void on_quit(int signal) {
 // then. A second SIGQUIT has the default effect.
 void goro_catch_quit(void) {
     struct sigaction present,
-        action = {.sa_handler = on_quit, .sa_flags = SA_ONSTACK | SA_RESTART | SA_RESETHAND};
+        action = {.sa_sigaction = on_quit, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
     sigaddset(&action.sa_mask, GORO_PREEMPT_SIGNAL);
     if (goro_signal_action(SIGQUIT, NULL, &present) == 0 && !is_handler(&present))
         sigaction(SIGQUIT, &action, NULL);

@@ -46,7 +46,7 @@ static _Atomic(int64_t) stood_in_at;
 static void *run_helper(void *argument) {
     struct helper *helper = argument;
     goro_machine_bind(&helper->m);
-    goro_thread_set_up_named(helper == &monitor ? "goro-monitor" : "goro-caretaker");
+    goro_thread_set_name(helper == &monitor ? "goro-monitor" : "goro-caretaker");
     if (helper == &monitor)
         goro_monitor_run(&helper->m);
     else

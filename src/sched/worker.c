@@ -96,7 +96,7 @@ void goro_worker_run_first(struct goro_machine *m, struct goro_goroutine *g) {
 static void *run_machine(void *record) {
     struct goro_machine *m = record;
     goro_machine_bind(m);
-    goro_thread_set_up_named("goro");
+    goro_thread_set_name(NULL);
     goro_scheduler_lock();
     scheduler->machines_starting--;
     enlist(m);
