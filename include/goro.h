@@ -9,6 +9,9 @@
  *   A call that returns an object never returns NULL: out of memory, it panics.
  * - A goroutine changes thread only inside a call that can block. `errno` follows it, and no call changes
  *   `errno`.
+ * - `pthread_cancel` never ends a thread in the middle of a call. go_sleep() and the reads, writes and
+ * accepts act on a pending cancellation as they begin, and no other call does. So it does not end a wait: use
+ * a context, or close what the thread waits on. A cancelled thread runs its deferred calls.
  * - A macro evaluates each argument once.
  */
 #ifndef GORO_H

@@ -24,6 +24,7 @@ typedef struct go_deferred {
     struct go_deferred *earlier; /**< The call that runs after this one. */
     const go_call *call;         /**< What to run. */
     void **list;                 /**< The head of the list. */
+    void *cleanup_handler[4];    /**< On a plain thread, its place in libc's list. */
 } go_deferred;
 
 /**

@@ -25,7 +25,7 @@ typedef struct go_timer go_timer;
 /** Returns the time on the monotonic clock. Never blocks. */
 GO_API go_time go_now(void);
 
-/** Blocks for at least `duration`. */
+/** Blocks for at least `duration`. It acts on a pending `pthread_cancel` as it begins, and not later. */
 GO_API void go_sleep(go_duration duration);
 
 /**

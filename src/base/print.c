@@ -1,5 +1,7 @@
 #include "base/print.h"
 
+#include "base/cancellation.h"
+
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -8,6 +10,7 @@
 enum { TEXT_SIZE = 1024 };
 
 void goro_print(int descriptor, const char *format, ...) {
+    GORO_FORBID_CANCELLATION;
     int saved = errno;
     char text[TEXT_SIZE];
     va_list arguments;

@@ -1,5 +1,7 @@
 #include "base/spin.h"
 
+#include "base/cancellation.h"
+
 #include <errno.h>
 #include <sched.h>
 #include <time.h>
@@ -14,6 +16,7 @@ void goro_backoff(unsigned *step) {
     } else {
         // The awaited thread may have a lower priority than this one, and then gets the CPU only if this
         // sleeps.
+        GORO_FORBID_CANCELLATION;
         int saved = errno;
         nanosleep(&(struct timespec){.tv_nsec = SLEEP_NANOSECONDS}, NULL);
         errno = saved;

@@ -1,5 +1,6 @@
 #include "core/exit.h"
 
+#include "base/cancellation.h"
 #include "core/hooks.h"
 #include "core/scheduler.h"
 #include "os/clock.h"
@@ -18,6 +19,7 @@ void goro_forbid_exit(void) {
 }
 
 static void wait_for_report(void) {
+    GORO_FORBID_CANCELLATION;
     while (load_relaxed(&reporting_process) == getpid())
         pause();
 }

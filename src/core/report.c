@@ -1,5 +1,6 @@
 #include "core/report.h"
 
+#include "base/cancellation.h"
 #include "core/exit.h"
 #include "core/hooks.h"
 
@@ -22,6 +23,7 @@ static void print_headline(const char *prefix, const char *message) {
 }
 
 void goro_report(const char *prefix, const char *message, bool all, void *signal_context) {
+    goro_forbid_cancellation();
     if (goro_is_reporter()) // The report itself has failed.
         return;
     if (!atomic_compare_exchange_strong(&reporter, &(pthread_t){0}, pthread_self()))

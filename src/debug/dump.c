@@ -5,6 +5,7 @@
 // the caller, crashed inside malloc. So if the formatter stops using CPU time, the caller leaves it behind
 // with the memory that it uses, and prints bare addresses.
 #include "base/print.h"
+#include "core/cancellation.h"
 #include "core/hooks.h"
 #include "core/scheduler.h"
 #include "debug/describe.h"
@@ -103,6 +104,7 @@ static void free_dump(struct dump *dump) {
 static long dump_to(int descriptor, enum goro_scope scope, enum goro_style style) {
     goro_leave(goro_enter()); // It is fatal in the child of a fork.
     GORO_KEEP_ERRNO;
+    GORO_FORBID_CANCELLATION;
     struct dump *dump = new_dump(style, descriptor);
     if (!dump)
         return go_count() - goro_on_goroutine();
@@ -127,6 +129,7 @@ void go_dump(int raw_fd) {
 }
 
 long go_leak_check(go_duration grace) {
+    GORO_POSTPONE_CANCELLATION;
     long own = goro_on_goroutine();
     go_time start = go_now();
     for (go_duration pause = 10 * GO_US; go_count() > own; pause = goro_min(2 * pause, 10 * GO_MS)) {

@@ -1,5 +1,6 @@
 #include "debug/text.h"
 
+#include "base/cancellation.h"
 #include "os/memory.h"
 
 #include <errno.h>
@@ -96,6 +97,7 @@ void goro_text_escape(struct goro_buffer *text, const char *string) {
 }
 
 int goro_text_write(const struct goro_buffer *text, int descriptor) {
+    GORO_FORBID_CANCELLATION;
     for (size_t done = 0; done < text->length;) {
         ssize_t written = write(descriptor, text->bytes + done, text->length - done);
         if (written >= 0)

@@ -7,6 +7,7 @@
 // JSON however the process ends, unless SIGKILL cuts a write short.
 #include "debug/trace.h"
 
+#include "base/cancellation.h"
 #include "base/print.h"
 #include "debug/service.h"
 #include "debug/shadow.h"
@@ -201,6 +202,7 @@ static int open_file(void) {
 }
 
 void goro_trace_start(void) {
+    GORO_FORBID_CANCELLATION;
     if (!goro_settings.trace_path)
         return;
     int error = (batches = goro_map(2 * sizeof *batches)) ? open_file() : -ENOMEM;
@@ -219,6 +221,7 @@ void goro_trace_start(void) {
 }
 
 void goro_trace_stop(void) {
+    GORO_FORBID_CANCELLATION;
     if (!goro_settings.trace_path)
         return;
     store_relaxed(&writing_process, 0);

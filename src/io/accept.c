@@ -143,6 +143,7 @@ static ssize_t attempt_accept(struct goro_operation *operation, void *argument) 
 
 static int accept_connection(go_fd **out, struct goro_fd *listener, struct goro_channel *done) {
     *out = NULL;
+    goro_cancellation_point();
     struct goro_operation operation;
     ssize_t error = goro_operation_begin(&operation, listener, GORO_READABLE, done);
     if (error)

@@ -1,5 +1,6 @@
 #include "io/address.h"
 
+#include "base/cancellation.h"
 #include "os/errors.h"
 
 #include <arpa/inet.h>
@@ -113,6 +114,7 @@ static void format_groups(const struct in6_addr *host, char text[INET6_ADDRSTRLE
 static int format_v6(const struct sockaddr_in6 *v6, char *buffer, size_t size) {
     char host[INET6_ADDRSTRLEN], zone[IF_NAMESIZE + 1] = "";
     if (v6->sin6_scope_id) {
+        GORO_FORBID_CANCELLATION;
         zone[0] = '%';
         if (!if_indextoname(v6->sin6_scope_id, zone + 1))
             snprintf(zone + 1, IF_NAMESIZE, "%u", v6->sin6_scope_id);

@@ -1,6 +1,7 @@
 #include "io/operation.h"
 
 #include "chan/wait.h"
+#include "core/cancellation.h"
 #include "core/now.h"
 #include "events/poller.h"
 #include "sched/run.h"
@@ -249,8 +250,10 @@ void goro_operation_pause(struct goro_operation *operation, go_duration duration
             return;
         go_time deadline = load_relaxed(&side_of(operation)->deadline);
         int error = goro_await_edge(&operation->target, edges, sooner(deadline, end));
-        if (error && error != -EBADF)
+        if (error && error != -EBADF) {
+            GORO_POSTPONE_CANCELLATION;
             go_sleep(end - goro_now());
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 //
 // Messages are joined into one stream. Each comes through the buffer, which grows to hold it whole.
 #include "context/context.h"
+#include "core/cancellation.h"
 #include "io/system.h"
 #include "io/transfer.h"
 
@@ -217,10 +218,12 @@ static int read_line(struct reader *reader, struct goro_channel *done, char **li
 }
 
 int go_reader_line_ctx(go_reader *reader, go_ctx *ctx, char **line, size_t *length) {
+    goro_cancellation_point();
     return read_line(reader_of(reader, __func__), goro_context_done(ctx), line, length);
 }
 
 int go_reader_line(go_reader *reader, char **line, size_t *length) {
+    goro_cancellation_point();
     return read_line(reader_of(reader, __func__), NULL, line, length);
 }
 
@@ -243,10 +246,12 @@ static ssize_t read_some(struct reader *reader, struct goro_channel *done, char 
 }
 
 ssize_t go_reader_read_ctx(go_reader *reader, go_ctx *ctx, void *buffer, size_t size) {
+    goro_cancellation_point();
     return read_some(reader_of(reader, __func__), goro_context_done(ctx), buffer, size);
 }
 
 ssize_t go_reader_read(go_reader *reader, void *buffer, size_t size) {
+    goro_cancellation_point();
     return read_some(reader_of(reader, __func__), NULL, buffer, size);
 }
 
@@ -286,9 +291,11 @@ static ssize_t read_full(struct reader *reader, struct goro_channel *done, char 
 }
 
 ssize_t go_reader_read_full_ctx(go_reader *reader, go_ctx *ctx, void *buffer, size_t size) {
+    goro_cancellation_point();
     return read_full(reader_of(reader, __func__), goro_context_done(ctx), buffer, size);
 }
 
 ssize_t go_reader_read_full(go_reader *reader, void *buffer, size_t size) {
+    goro_cancellation_point();
     return read_full(reader_of(reader, __func__), NULL, buffer, size);
 }

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 int goro_close(int number) {
+    GORO_POSTPONE_CANCELLATION;
     GORO_KEEP_ERRNO;
     return close(number) == 0 || errno == EINTR ? 0 : -errno;
 }

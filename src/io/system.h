@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/compiler.h"
+#include "core/cancellation.h"
 #include "os/memory.h"
 
 #include <goro/base.h>
@@ -9,9 +10,11 @@
 #include <fcntl.h>
 #include <sys/types.h>
 
-// The result of `call`, or its errno negated. A call that a signal interrupts is repeated.
+// The result of `call`, or its errno negated. A call that a signal interrupts is repeated. It is no
+// cancellation point.
 #define goro_system(call)                                   \
     __extension__({                                         \
+        GORO_POSTPONE_CANCELLATION;                         \
         int *errno_ = go_errno_location(), kept_ = *errno_; \
         typeof(call) result_;                               \
         while ((result_ = (call)) < 0 && *errno_ == EINTR)  \

@@ -106,14 +106,17 @@ GORO_INLINE ssize_t read_some(struct goro_fd *fd, struct goro_channel *done, voi
 }
 
 ssize_t go_read_ctx(go_fd *fd, go_ctx *ctx, void *buffer, size_t size) {
+    goro_cancellation_point();
     return read_some(goro_fd_of(fd), goro_context_done(ctx), buffer, size);
 }
 
 ssize_t go_read(go_fd *fd, void *buffer, size_t size) {
+    goro_cancellation_point();
     return read_some(goro_fd_of(fd), NULL, buffer, size);
 }
 
 ssize_t go_read_from(go_fd *handle, void *buffer, size_t size, go_addr *from) {
+    goro_cancellation_point();
     struct goro_fd *fd = goro_fd_of(handle);
     if (from)
         from->length = 0;
@@ -159,10 +162,12 @@ static ssize_t read_full(struct goro_fd *fd, struct goro_channel *done, void *bu
 }
 
 ssize_t go_read_full_ctx(go_fd *fd, go_ctx *ctx, void *buffer, size_t size) {
+    goro_cancellation_point();
     return read_full(goro_fd_of(fd), goro_context_done(ctx), buffer, size);
 }
 
 ssize_t go_read_full(go_fd *fd, void *buffer, size_t size) {
+    goro_cancellation_point();
     return read_full(goro_fd_of(fd), NULL, buffer, size);
 }
 
@@ -209,14 +214,17 @@ ssize_t goro_write(struct goro_fd *fd, struct goro_channel *done, const char *bu
 }
 
 ssize_t go_write_ctx(go_fd *fd, go_ctx *ctx, const void *buffer, size_t size) {
+    goro_cancellation_point();
     return goro_write(goro_fd_of(fd), goro_context_done(ctx), buffer, size, NULL);
 }
 
 ssize_t go_write(go_fd *fd, const void *buffer, size_t size) {
+    goro_cancellation_point();
     return goro_write(goro_fd_of(fd), NULL, buffer, size, NULL);
 }
 
 ssize_t go_write_to(go_fd *fd, const void *buffer, size_t size, const go_addr *to) {
+    goro_cancellation_point();
     return goro_write(goro_fd_of(fd), NULL, buffer, size, to);
 }
 

@@ -1,5 +1,6 @@
 #include "os/barrier.h"
 
+#include "base/cancellation.h"
 #include "os/clock.h"
 #include "os/errors.h"
 
@@ -34,6 +35,7 @@ void goro_outwait_stores(void) {
     GORO_KEEP_ERRNO;
     atomic_fetch_add_explicit(&issued, 1, memory_order_relaxed);
     full_fence();
+    GORO_FORBID_CANCELLATION;
     for (struct timespec left = goro_timespec(GORO_MILLISECOND); nanosleep(&left, &left) != 0;) {
     }
     full_fence();

@@ -8,6 +8,7 @@
 // program's races. So the eventfd is used through syscall().
 #include "os/bell.h"
 
+#include "base/cancellation.h"
 #include "base/spin.h"
 #include "base/wheel.h"
 #include "os/clock.h"
@@ -92,6 +93,7 @@ bool goro_bell_wait(struct goro_bell *bell, int64_t deadline) {
 }
 
 static void poll_until(int64_t deadline, struct pollfd *polled, size_t count) {
+    GORO_FORBID_CANCELLATION;
     GORO_KEEP_ERRNO;
     struct timespec left = goro_timespec(deadline == GORO_NEVER ? 0 : goro_max(deadline - goro_clock(), 0));
     if (ppoll(polled, count, deadline == GORO_NEVER ? NULL : &left, NULL) < 0 && errno != EINTR)

@@ -2,6 +2,7 @@
 // hierarchy, or a part of it, can be read. Each group from ours up to the mount point may set a quota.
 #include "os/cpu.h"
 
+#include "base/cancellation.h"
 #include "os/cgroup.h"
 #include "os/errors.h"
 
@@ -143,6 +144,7 @@ static int quota_of_group(const char *root, const char *group, bool unified) {
 }
 
 int goro_cgroup_quota(const char *root) {
+    GORO_FORBID_CANCELLATION;
     GORO_KEEP_ERRNO;
     FILE *groups = open_in(root, "proc/self/cgroup");
     char *line = NULL;

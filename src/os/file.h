@@ -1,6 +1,7 @@
 // Reading the kernel's small text files without stdio.
 #pragma once
 
+#include "base/cancellation.h"
 #include "os/errors.h"
 
 #include <fcntl.h>
@@ -8,6 +9,7 @@
 
 // Fills `text` with the start of the file, terminated. False if it is empty or cannot be read.
 static inline bool goro_read_small_file(const char *path, char *text, size_t size) {
+    GORO_FORBID_CANCELLATION;
     GORO_KEEP_ERRNO;
     int descriptor = open(path, O_RDONLY | O_CLOEXEC);
     if (descriptor < 0)

@@ -1,5 +1,6 @@
 #include "os/thread.h"
 
+#include "base/cancellation.h"
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/filter.h"
@@ -123,12 +124,14 @@ int goro_thread_create(struct goro_thread *thread, const sigset_t *mask, void *(
 }
 
 void goro_thread_end_creation(void) {
+    GORO_FORBID_CANCELLATION;
     atomic_store(&creation_ended, true);
     while (atomic_load(&creations))
         usleep(100);
 }
 
 void goro_thread_join(struct goro_thread *thread) {
+    GORO_FORBID_CANCELLATION;
     pthread_join(thread->handle, NULL);
     goro_unmap(thread->mapping, thread->mapping_size);
 }

@@ -12,6 +12,7 @@
 #include "arch/call.h"
 #include "base/null.h"
 #include "core/report.h"
+#include "os/cleanup.h"
 #include "sched/run.h"
 
 #include <goro/goroutine.h>
@@ -39,17 +40,28 @@ struct recovery {
     jmp_buf resume;
 };
 
+static void run_as_thread_ends(void *entry);
+
+// libc ends a plain thread without a word to goro, so there each entry is also one of its cleanup handlers.
 static void push(struct goro_frame *frame, go_deferred *deferred, const go_call *call) {
-    *deferred = (go_deferred){.earlier = frame->deferred, .call = call, .list = &frame->deferred};
+    deferred->earlier = frame->deferred;
+    deferred->call = call;
+    deferred->list = &frame->deferred;
     frame->deferred = deferred;
+    if (unlikely(frame == &goro_machine()->plain_frame))
+        goro_cleanup_push(deferred->cleanup_handler, run_as_thread_ends, deferred);
+    else
+        *deferred->cleanup_handler = NULL;
 }
 
-// Returns false if the entry has already left. That happens when pthread_exit runs cleanups after go_exit.
+// Returns false if the entry has already left, as it has when its cleanup attribute runs after it.
 static bool take(go_deferred *deferred) {
     if (unlikely(!deferred->list))
         return false;
     *deferred->list = deferred->earlier;
     deferred->list = NULL;
+    if (unlikely(*deferred->cleanup_handler))
+        goro_cleanup_pop(deferred->cleanup_handler);
     return true;
 }
 
@@ -61,6 +73,15 @@ void go_defer_push(go_deferred *deferred, const go_call *call) {
 void go_defer_pop(go_deferred *deferred) {
     if (take(deferred))
         goro_call_invoke(deferred->call);
+}
+
+static void run_as_thread_ends(void *entry) {
+    go_deferred *deferred = entry;
+    struct goro_frame *frame = goro_current_frame();
+    frame->recovery = &(struct unwinding){.exiting = true};
+    if (take(deferred) && deferred->call)
+        goro_call_invoke(deferred->call);
+    frame->recovery = NULL;
 }
 
 // Ends a full buffer with an ellipsis, between two UTF-8 characters.

@@ -1,5 +1,6 @@
 #include "chan/wait.h"
 #include "context/context.h"
+#include "core/cancellation.h"
 #include "core/now.h"
 
 #include <goro.h>
@@ -11,6 +12,7 @@ go_time go_now(void) {
 }
 
 void go_sleep(go_duration duration) {
+    goro_cancellation_point();
     if (duration <= 0)
         return;
     struct goro_machine *m = goro_enter_blocking();
@@ -21,6 +23,7 @@ void go_sleep(go_duration duration) {
 }
 
 int go_sleep_ctx(go_ctx *ctx, go_duration duration) {
+    goro_cancellation_point();
     int error = goro_context_error(ctx);
     if (error || duration <= 0)
         return error;
