@@ -11,7 +11,7 @@ function(add_benchmark program)
     target_link_libraries(bench_${program} PRIVATE bench_harness ${arg_LIBRARIES})
 endfunction()
 
-foreach(program workloads echo sync programs fairness scaling monitor interfaces)
+foreach(program workloads echo sync programs fairness pinned scaling monitor interfaces)
     file(GLOB sources CONFIGURE_DEPENDS ${program}.c ${program}/*.c)
     add_benchmark(${program} SOURCES ${sources} LIBRARIES goro::goro)
     add_benchmark(${program}-static SOURCES ${sources} LIBRARIES goro::static EXCLUDE_FROM_ALL)

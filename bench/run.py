@@ -28,7 +28,7 @@ from runner.programs import (BENCH, GO_SOURCES, SUITES, Build, Failure,
                              Workload, catalogue, cores, names_in, output_of)
 from runner.table import BASE, GO, TENTH, Table, geometric_means
 
-DEFAULT_SUITES = ("reference", "sync", "programs", "fairness")
+DEFAULT_SUITES = ("reference", "sync", "programs", "fairness", "pinned")
 SLOW_SUITE_ROUNDS = {"scaling": 3, "monitor": 1}  # and no warm-up
 PTHREADS_SCALE = 0.02  # at full size, some would take minutes
 

@@ -69,6 +69,74 @@ TEST(more_pinned_goroutines_than_ps_all_run) {
     go_chan_release(last);
 }
 
+CHILD(talks_pinned) {
+    enum { TRIPS = 1000 };
+    long threads = thread_count();
+    go_chan(int) there = go_chan_make(int, 0), back = go_chan_make(int, 0);
+    go(relay_pinned, go_chan_retain(there), back);
+    go_lock_thread();
+    int value = 0;
+    for (int i = 0; i < TRIPS; i++) {
+        go_send(there, value);
+        go_recv(back, &value);
+    }
+    assert_int_equal(value, TRIPS);
+    assert_int_equal(thread_count(), threads + 1);
+
+    assert_eventually(others_are_asleep()); // No spin goes on.
+    go_close(there);
+    assert_false(go_recv(back, &value));
+    go_chan_release(there);
+    go_chan_release(back);
+}
+
+TEST(two_pinned_goroutines_need_no_third_thread, RUN_ONCE | NATIVE_ONLY) {
+    assert_outcome(run_child(talks_pinned, "GORO_MAXPROCS=1"), 0, "");
+}
+
+CHILD(sleeps_pinned) {
+    go_lock_thread();
+    long threads = thread_count();
+    for (int i = 0; i < 20; i++)
+        go_sleep(100 * GO_US);
+    assert_int_equal(thread_count(), threads);
+}
+
+TEST(a_pinned_sleeper_serves_its_own_timer, RUN_ONCE | NATIVE_ONLY) {
+    assert_outcome(run_child(sleeps_pinned, "GORO_MAXPROCS=1"), 0, "");
+}
+
+static void receive_with_timeouts(go_chan(int) values, go_duration limit, long *sum) {
+    go_lock_thread();
+    pid_t thread = gettid();
+    for (int value = 1; value;) {
+        if (go_select(go_on_recv(values, &value), go_on_timeout(limit)) == 0)
+            *sum += value;
+        assert_int_equal(gettid(), thread);
+    }
+    go_unlock_thread();
+}
+
+// Each receiver's timer makes its thread sleep with a P, while the sender's P may be the one to pick it.
+TEST(a_pinned_goroutine_that_sleeps_with_one_p_can_be_picked_by_another) {
+    enum { RECEIVERS = 3, VALUES = 600 };
+    const go_duration limits[RECEIVERS] = {20 * GO_US, 200 * GO_US, 1000 * GO_SECOND};
+    long sums[RECEIVERS] = {0};
+    go_chan(int) values = go_chan_make(int, 0);
+    go_waitgroup receivers = {0};
+    for (int i = 0; i < RECEIVERS; i++)
+        go_wg_go(&receivers, receive_with_timeouts, values, limits[i], &sums[i]);
+    for (int value = 1; value <= VALUES; value++) {
+        go_send(values, value);
+        go_yield();
+        compute_for(value % 8 * 20 * GO_US);
+    }
+    go_close(values);
+    go_wg_wait(&receivers);
+    assert_int_equal(sums[0] + sums[1] + sums[2], VALUES * (VALUES + 1) / 2);
+    go_chan_release(values);
+}
+
 // A blocked signal stands for any state that a thread passes on to the threads that it creates.
 static void taint_thread_and_end(pid_t *thread) {
     go_lock_thread();

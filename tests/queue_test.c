@@ -242,14 +242,29 @@ QUEUE_TEST(a_p_takes_only_its_part_of_the_shared_queue) {
     assert_shared_gives(GORO_LANE_EVENTS, 4, 10);
 }
 
+QUEUE_TEST(a_search_for_a_pinned_goroutine_resumes_where_the_last_one_stopped) {
+    append_shared(GORO_LANE_WOKEN, 1, 4);
+    assert_null(goro_shared_take_pinned(GORO_LANE_WOKEN));
+    assert_int_equal(goro_shared_queue.lists[GORO_LANE_WOKEN].unpinned, 3);
+    goro_shared_prepend(GORO_LANE_WOKEN, &goroutines[0]);
+    assert_shared_gives(GORO_LANE_WOKEN, 0, 2);
+    goroutines[5].machine = &holder;
+    append_shared(GORO_LANE_WOKEN, 4, 7);
+    assert_ptr_equal(goro_shared_take_pinned(GORO_LANE_WOKEN), &goroutines[5]);
+    assert_shared_gives(GORO_LANE_WOKEN, 2, 5);
+    assert_shared_gives(GORO_LANE_WOKEN, 6, 7);
+}
+
 QUEUE_TEST(a_pinned_goroutine_is_taken_from_any_place_in_the_shared_queue) {
     enum { LENGTH = 3 };
     for (size_t place = 0; place < LENGTH; place++) {
+        goroutines[place].stack = (void *)&holder; // It has started, and has yet to park.
         append_shared(GORO_LANE_WOKEN, 0, LENGTH);
         assert_null(goro_shared_take_pinned(GORO_LANE_WOKEN));
         goroutines[place].machine = &holder;
         assert_ptr_equal(goro_shared_take_pinned(GORO_LANE_WOKEN), &goroutines[place]);
         goroutines[place].machine = NULL;
+        goroutines[place].stack = NULL;
         append_shared(GORO_LANE_WOKEN, LENGTH, LENGTH + 1);
         assert_shared_gives(GORO_LANE_WOKEN, 0, place);
         assert_shared_gives(GORO_LANE_WOKEN, place + 1, LENGTH + 1);

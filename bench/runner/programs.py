@@ -9,11 +9,12 @@ from functools import cache
 from pathlib import Path
 
 BENCH = Path(__file__).resolve().parent.parent
-SUITES = ("reference", "sync", "programs", "fairness", "scaling", "monitor",
-          "interfaces")
+SUITES = ("reference", "sync", "programs", "fairness", "pinned", "scaling",
+          "monitor", "interfaces")
 REFERENCE_PROGRAMS = ("workloads", "echo")
 GO_SOURCES = {"reference": "../workloads.go", "sync": "./sync",
-              "programs": "./programs", "fairness": "./fairness"}
+              "programs": "./programs", "fairness": "./fairness",
+              "pinned": "./pinned"}
 
 
 class Failure(Exception):

@@ -57,9 +57,14 @@ static inline bool goro_may_spin(struct goro_spin_record *record) {
     return record->to_skip == 0 || (record->to_skip--, false);
 }
 
-static inline void goro_record_spin(struct goro_spin_record *record, bool succeeded) {
-    record->skip_length = succeeded ? record->skip_length / 2 : goro_min(2 * record->skip_length + 1, 31);
+// While spins keep failing, one wait in `rarest` still tries.
+static inline void goro_record_spin_up_to(struct goro_spin_record *record, bool succeeded, int rarest) {
+    record->skip_length = succeeded ? record->skip_length / 2 : goro_min(2 * record->skip_length + 1, rarest);
     record->to_skip = succeeded ? 0 : record->skip_length - 1;
+}
+
+static inline void goro_record_spin(struct goro_spin_record *record, bool succeeded) {
+    goro_record_spin_up_to(record, succeeded, 31);
 }
 
 void goro_spin_lock_contended(struct goro_spin *spin, enum goro_lock_rank rank);

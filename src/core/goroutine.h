@@ -96,7 +96,8 @@ struct goro_goroutine {
     _Atomic(uint8_t) overrun;  // How much longer it has run than waited, lately; see dispatch/ready.c.
     bool spawns_nested;        // Its children go to GORO_LANE_NESTED.
     bool call_is_separate : 1, epilogue_counts : 1;
-    // The thread that sleeps until this goroutine is woken or picked: a plain or a pinned one.
+    // The thread that waits until this goroutine is woken or picked: a plain one, or a pinned one, for which
+    // it changes under the scheduler's lock.
     _Atomic(struct goro_machine *) machine;
 
     union {

@@ -6,6 +6,9 @@
 
 #define LONGEST_HANDLER_DELAY (100 * GORO_MILLISECOND)
 
+// A spin that fails costs as much as ten sleeps, and should add only a few percent to them.
+enum { RAREST_SPIN = 511 };
+
 thread_local struct goro_machine *goro_this_machine __attribute__((tls_model("initial-exec"), used));
 // Its name for the code in <goro/inline.h>.
 extern thread_local void *go_machine_abi_1
@@ -51,5 +54,26 @@ bool goro_machine_wait(struct goro_machine *m, int64_t deadline, int queue) {
                     : goro_bell_wait_on_queue(&m->bell, deadline, queue);
     if (unlikely(lacks_helpers))
         goro_stand_in_for_helpers();
+    return rung;
+}
+
+static bool spin_until_rung(struct goro_bell *bell, int64_t end) {
+    while (!goro_bell_is_rung(bell) && goro_clock() < end)
+        goro_pause(2);
+    return goro_bell_is_rung(bell);
+}
+
+// Whether a core is free shows in how spins go. After one has failed, only waits that were short count
+// towards the next try. So a thread that is seldom wanted, such as one of a crowd, never spins.
+bool goro_machine_await_ring(struct goro_machine *m, int64_t deadline) {
+    if (goro_settings.cpus == 1)
+        return goro_machine_wait(m, deadline, GORO_NO_QUEUE);
+    int64_t began = goro_clock();
+    bool spins = m->spins.to_skip == 0;
+    if (spins)
+        goro_record_spin_up_to(&m->spins, spin_until_rung(&m->bell, began + GORO_SPIN), RAREST_SPIN);
+    bool rung = goro_machine_wait(m, deadline, GORO_NO_QUEUE);
+    if (!spins && goro_clock() - began < 2 * GORO_SPIN) // A wait in sleep includes the time to wake.
+        m->spins.to_skip--;
     return rung;
 }

@@ -42,7 +42,7 @@ enum goro_machine_role : uint8_t {
 //   BLOCKED            DETACHED   itself, at its first call or signal afterwards
 //   DETACHED           PREEMPTED  itself, when asked to stop; or the monitor, borrowing its P
 //   PREEMPTED          DETACHED   whoever takes it out of the list of preempted threads
-//   DETACHED           PINNED     itself, as its pinned goroutine parks
+//   DETACHED           PINNED     itself, as its pinned goroutine waits without a P
 //   DETACHED, BLOCKED  SPARE      itself, once its goroutine has left it
 //   SPARE              ENDED      itself
 enum goro_machine_state : uint8_t {
@@ -98,7 +98,7 @@ struct goro_machine {
 
     // Under the scheduler's lock.
     GORO_OWN_LINE struct goro_processor *granted; // The truth, of which `processor` is the thread's copy.
-    struct goro_link link;                        // In the spare, preempted, pinned or ended list.
+    struct goro_link link;                        // In the spare, preempted or ended list.
     struct goro_link all;
     enum goro_machine_state state;
     uint8_t lane_of_origin; // The lane that it was serving when it last lost a P.
@@ -150,3 +150,7 @@ GORO_INLINE void goro_leave(struct goro_machine *m) {
 // Waits on the M's bell, as goro_bell_wait_on_queue does. While the runtime lacks its helper threads it wakes
 // now and then to stand in for them, and tries again to start them.
 bool goro_machine_wait(struct goro_machine *m, int64_t deadline, int queue);
+
+// The same with no queue, for a thread that has no P and expects another to ring. It spins first, if that has
+// been paying.
+bool goro_machine_await_ring(struct goro_machine *m, int64_t deadline);

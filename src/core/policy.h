@@ -58,9 +58,9 @@
 // respite, `mutex` is 13 times slower.
 #define GORO_WASTE_RATIO 4
 
-// How long a P or a plain thread waits without sleeping: longer than waking a thread takes, so that two which
-// answer each other stay awake. It is also how long a victim is shielded from a thief that keeps failing.
-// Without it, `thread-call` is 9 times slower.
+// How long a P, or a thread that has none, waits without sleeping: longer than waking a thread takes, so that
+// two which answer each other stay awake. It is also how long a victim is shielded from a thief that keeps
+// failing. Without it, `thread-call` is 9 times slower.
 #define GORO_SPIN (50 * GORO_MICROSECOND)
 
 // The sleep between a lookout's looks, which bounds the wait of a woken goroutine beside an idle P. With no

@@ -25,8 +25,7 @@ struct goro_scheduler {
     struct goro_bell *to_ring; // Rung by goro_scheduler_unlock, so that the woken thread finds the lock free.
     struct goro_list idle_processors; // Those with a thread come first.
     struct goro_list wanting_processors;
-    struct goro_list machines, spare_machines, preempted_machines;
-    struct goro_list pinned_machines, ended_machines;
+    struct goro_list machines, spare_machines, preempted_machines, ended_machines;
     int machine_count, machine_limit;
     int machines_in[GORO_MACHINE_ENDED]; // Those in `machines`, by state.
     int machines_starting;               // Counted, but not yet in `machines`.
@@ -90,6 +89,17 @@ static inline void goro_scheduler_ring(struct goro_bell *bell) {
     if (goro_scheduler.to_ring)
         goro_bell_ring(goro_scheduler.to_ring);
     goro_scheduler.to_ring = bell;
+}
+
+// Under the lock: a thread that was asked for now would be made.
+static inline bool goro_can_make_thread(void) {
+    return goro_scheduler.machine_count < goro_scheduler.machine_limit && !goro_scheduler.creation_fails &&
+           !load_relaxed(&goro_scheduler.lacks_helpers);
+}
+
+// Under the lock: the same, or there is a spare one.
+static inline bool goro_can_get_thread(void) {
+    return !goro_list_empty(&goro_scheduler.spare_machines) || goro_can_make_thread();
 }
 
 // Changes whenever a goroutine is given a P.

@@ -134,29 +134,24 @@ static void unlist(struct goro_processor *p) {
     }
 }
 
-void goro_processor_grant_to_pinned(struct goro_processor *p, struct goro_goroutine *g) {
+// `g` has been picked. Returns its thread if that needs a P; it may have kept one (sched/pinned.c).
+static struct goro_machine *release_pinned(struct goro_goroutine *g) {
     struct goro_machine *pinned = load_relaxed(&g->machine);
     store_relaxed(&g->machine, NULL);
-    goro_list_remove(&scheduler->pinned_machines, &pinned->link);
-    goro_processor_grant(p, pinned);
-}
-
-static bool some_pinned_is_runnable(void) {
-    struct goro_list *pinned = &scheduler->pinned_machines;
-    for (struct goro_link *link = goro_list_first(pinned); link; link = goro_list_next(pinned, link))
-        if (load_relaxed(&goro_machine_of(link)->current->state) == GORO_GOROUTINE_RUNNABLE)
-            return true;
-    return false;
+    if (!pinned->granted)
+        return pinned;
+    goro_scheduler_ring(&pinned->bell);
+    return NULL;
 }
 
 // It looks at the lanes from a new start each time, or pinned goroutines in one could starve those in
 // another.
-static struct goro_goroutine *take_pinned(void) {
+static struct goro_machine *take_pinned(void) {
     static unsigned lane;
     struct goro_goroutine *g = NULL;
-    for (int left = some_pinned_is_runnable() ? GORO_QUEUE_LANES : 0; left && !g; left--)
+    for (int left = GORO_QUEUE_LANES; left && !g; left--)
         g = goro_shared_take_pinned(lane = (lane + 1) % GORO_QUEUE_LANES);
-    return g;
+    return g ? release_pinned(g) : NULL;
 }
 
 // It was woken as a lookout, and nothing is left to look at. While it wants a thread, no deadlock is
@@ -177,7 +172,7 @@ void goro_processor_do_without_thread(struct goro_machine *m, struct goro_proces
     store_relaxed(&p->loan.since, 0);
     bool any_preempted = load_relaxed(&scheduler->preempted_count) != 0;
     bool preempted_went_last = load_relaxed(&p->resumed_switch) == load_relaxed(&p->switches);
-    struct goro_goroutine *pinned = !any_preempted || preempted_went_last ? take_pinned() : NULL;
+    struct goro_machine *pinned = !any_preempted || preempted_went_last ? take_pinned() : NULL;
     if (pinned || any_preempted) {
         unlist(p);
         end_vacancy(p);
@@ -186,7 +181,7 @@ void goro_processor_do_without_thread(struct goro_machine *m, struct goro_proces
         make_idle(p);
     }
     if (pinned)
-        goro_processor_grant_to_pinned(p, pinned);
+        goro_processor_grant(p, pinned);
     else if (any_preempted)
         goro_resume_preempted(p);
     if (goro_processor_is_awaited(p))
@@ -226,6 +221,30 @@ struct goro_processor *goro_machine_disown(struct goro_machine *m) {
     struct goro_processor *p = detach(m, m->current ? GORO_MACHINE_DETACHED : GORO_MACHINE_SPARE);
     goro_machine_refresh(m);
     return p;
+}
+
+static void pass(struct goro_machine *m, struct goro_machine *target) {
+    struct goro_processor *p = goro_machine_disown(m);
+    int budget = p->budget;
+    goro_processor_grant(p, target);
+    p->budget = budget;
+}
+
+void goro_machine_pass_to_pinned(struct goro_machine *m, struct goro_goroutine *g) {
+    struct goro_machine *pinned = release_pinned(g);
+    if (pinned)
+        pass(m, pinned);
+}
+
+void goro_machine_pass_to_spare(struct goro_machine *m, struct goro_goroutine *g) {
+    struct goro_machine *spare = goro_machine_of(goro_list_pop(&scheduler->spare_machines));
+    if (spare) {
+        spare->picked = g;
+        pass(m, spare);
+    } else {
+        goro_run_queue_set_next(m, g);
+        goro_processor_find_thread(goro_machine_disown(m));
+    }
 }
 
 static struct goro_processor *claim_threadless(void) {

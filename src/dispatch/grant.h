@@ -15,9 +15,6 @@ void goro_processor_grant(struct goro_processor *p, struct goro_machine *target)
 // Gives `p` to a spare M, or lists it as wanting one.
 void goro_processor_find_thread(struct goro_processor *p);
 
-// Gives `p` to the thread that sleeps until `g` is picked.
-void goro_processor_grant_to_pinned(struct goro_processor *p, struct goro_goroutine *g);
-
 // No new thread has come for `p`, which is wanting or idle. Its work goes to the threads that there are.
 void goro_processor_do_without_thread(struct goro_machine *m, struct goro_processor *p);
 
@@ -38,6 +35,13 @@ void goro_machine_refresh(struct goro_machine *m);
 
 // Lets go of its P, and returns it.
 struct goro_processor *goro_machine_disown(struct goro_machine *m);
+
+// It has picked `g`, whose pinned thread waits for that, and wakes the thread. Its P goes there, in
+// mid-round, unless that thread has one.
+void goro_machine_pass_to_pinned(struct goro_machine *m, struct goro_goroutine *g);
+
+// It has picked `g`, but is tied to another goroutine. Its P goes to a spare thread, which runs `g`.
+void goro_machine_pass_to_spare(struct goro_machine *m, struct goro_goroutine *g);
 
 // Makes sure that it has a P, if one has no thread. Either way it is no longer preempted.
 bool goro_machine_acquire(struct goro_machine *m);

@@ -124,7 +124,7 @@ void goro_processor_sleep(struct goro_machine *m, bool may_nap) {
         goro_scheduler_unlock();
         return;
     }
-    if (!goro_list_empty(&scheduler->wanting_processors)) {
+    if (!goro_list_empty(&scheduler->wanting_processors) && !m->current) {
         goro_machine_trade_processor(m);
         goro_scheduler_unlock();
         return;

@@ -19,6 +19,11 @@ static void unlock_list(enum goro_lane lane, size_t new_length) {
     goro_spin_unlock(&queue->lock);
 }
 
+// It has yet to start, or has switched away. Any other may be on its way to a pinned wait.
+static bool is_unpinned(struct goro_goroutine *g) {
+    return !g->stack || load_relaxed(&g->context);
+}
+
 void goro_shared_append(enum goro_lane lane, struct goro_goroutine **goroutines, size_t count) {
     for (size_t i = 1; i < count; i++)
         goroutines[i - 1]->next = goroutines[i];
@@ -36,6 +41,7 @@ void goro_shared_prepend(enum goro_lane lane, struct goro_goroutine *g) {
     list->first = g;
     if (!length)
         list->last = g;
+    list->unpinned = list->unpinned && is_unpinned(g) ? list->unpinned + 1 : 0;
     add_relaxed(&list->departures, -1);
     unlock_list(lane, length + 1);
 }
@@ -48,6 +54,7 @@ size_t goro_shared_take(enum goro_lane lane, struct goro_goroutine **goroutines,
     size_t count = (size_t)goro_min((int64_t)most, (int64_t)((length + sharers - 1) / sharers));
     for (size_t i = 0; i < count; i++, list->first = list->first->next)
         goroutines[i] = list->first;
+    list->unpinned = list->unpinned > count ? list->unpinned - count : 0;
     add_relaxed(&list->departures, (int64_t)count);
     unlock_list(lane, length - count);
     return count;
@@ -55,10 +62,16 @@ size_t goro_shared_take(enum goro_lane lane, struct goro_goroutine **goroutines,
 
 struct goro_goroutine *goro_shared_take_pinned(enum goro_lane lane) {
     struct goro_shared_list *list = lock_list(lane);
-    size_t length = goro_shared_length(lane), passed = 0;
-    struct goro_goroutine *before = NULL, *g = list->first;
-    for (; passed < length && !load_relaxed(&g->machine); passed++, g = g->next)
+    size_t length = goro_shared_length(lane), passed = list->unpinned;
+    struct goro_goroutine *before = passed ? list->last_unpinned : NULL,
+                          *g = before ? before->next : list->first;
+    for (; passed < length && !load_relaxed(&g->machine); passed++, g = g->next) {
         before = g;
+        if (list->unpinned == passed && is_unpinned(g)) {
+            list->unpinned++;
+            list->last_unpinned = g;
+        }
+    }
     bool found = passed < length;
     if (found) {
         *(before ? &before->next : &list->first) = g->next;

@@ -14,6 +14,8 @@ struct goro_shared_queue {
         struct goro_goroutine *first, *last;
         _Atomic(size_t) length;
         _Atomic(int64_t) departures; // Those taken from the front, less those put there.
+        size_t unpinned;             // This many at the front are known not to be pinned.
+        struct goro_goroutine *last_unpinned;
     } lists[GORO_STACKLESS + 1];
 };
 
@@ -40,5 +42,5 @@ void goro_shared_prepend(enum goro_lane lane, struct goro_goroutine *g);
 size_t goro_shared_take(enum goro_lane lane, struct goro_goroutine **goroutines, size_t most);
 
 // Takes the oldest goroutine of `lane` that has a thread of its own waiting for it, or NULL. It walks the
-// list.
+// list, but not what an earlier call has passed.
 struct goro_goroutine *goro_shared_take_pinned(enum goro_lane lane);

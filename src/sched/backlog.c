@@ -17,9 +17,7 @@ static struct goro_scheduler *const scheduler = &goro_scheduler;
 static bool begin_pause(struct goro_machine *m) {
     goro_scheduler_lock();
     bool needs_thread = m->processor || !goro_list_empty(&scheduler->wanting_processors);
-    bool can_get_thread = !goro_list_empty(&scheduler->spare_machines) ||
-                          (scheduler->machine_count < scheduler->machine_limit && !scheduler->creation_fails);
-    bool pauses = (!needs_thread || can_get_thread) && !load_relaxed(&scheduler->lacks_helpers) &&
+    bool pauses = (!needs_thread || goro_can_get_thread()) && !load_relaxed(&scheduler->lacks_helpers) &&
                   !load_relaxed(&scheduler->exiting);
     add_relaxed(&scheduler->spawner_pauses, pauses);
     goro_scheduler_unlock();

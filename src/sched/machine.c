@@ -17,7 +17,7 @@ static pthread_key_t plain_thread_key;
 
 void goro_machine_init(struct goro_machine *m, enum goro_machine_role role) {
     static struct goro_exceptions none;
-    *m = (struct goro_machine){.role = role, .bias = &m->no_bias, .exceptions = &none};
+    *m = (struct goro_machine){.role = role, .bias = &m->no_bias, .spins.to_skip = 1, .exceptions = &none};
     goro_bias_init(&m->no_bias, 0);
     store_relaxed(&m->in_runtime, true);
     store_relaxed(&m->attention, GORO_ATTEND_DETACHED | (scheduler->has_barrier ? 0 : GORO_ATTEND_FENCE) |

@@ -84,7 +84,10 @@ static uint32_t lanes_on_loan(struct goro_processor *p) {
 
 static struct goro_goroutine *next_round(struct goro_machine *m, struct goro_processor *p) {
     goro_round_end(p, goro_clock());
+    struct goro_goroutine *pinned = m->current;
+    m->current = NULL; // Or it would count as the waker.
     take_in_events(m, p);
+    m->current = pinned;
     end_long_chain(m, p);
     if (!load_relaxed(&goro_scheduler.preempted_count)) // Another P has resumed any lender.
         store_relaxed(&p->loan.since, 0);
@@ -103,7 +106,8 @@ static struct goro_goroutine *next_round(struct goro_machine *m, struct goro_pro
     if (lane == GORO_NO_LANE) {
         p->queue.serving = GORO_NO_LANE;
         p->budget = 0;
-        goro_steal_or_sleep(m);
+        if (!pinned)
+            goro_steal_or_sleep(m);
         return NULL;
     }
     take_in(m, lane);
@@ -160,19 +164,14 @@ static bool give_stack(struct goro_machine *m, struct goro_goroutine *g) {
     return false;
 }
 
-static void pass_to_pinned(struct goro_machine *m, struct goro_goroutine *g) {
-    goro_scheduler_lock();
-    goro_processor_grant_to_pinned(goro_machine_disown(m), g);
-    goro_scheduler_unlock();
-}
-
+// It leaves a pinned goroutine in `picked`.
 static void run(struct goro_machine *m, struct goro_goroutine *g) {
     if (!g->stack && !give_stack(m, g))
         return;
     void *context;
     for (unsigned step = 0; !(context = goro_take_context(m, g)); goro_backoff(&step)) {
         if (load_relaxed(&g->machine)) {
-            pass_to_pinned(m, g);
+            m->picked = g;
             return;
         }
     }
@@ -194,25 +193,35 @@ static void clean_up(struct goro_machine *m) {
         m->processor->budget = 0;
 }
 
+struct goro_goroutine *goro_find_work(struct goro_machine *m) {
+    struct goro_goroutine *g = find_work(m);
+    if (!g)
+        return NULL;
+    struct goro_processor *p = m->processor;
+    if (p->search.idle_since)
+        goro_search_succeeded(p);
+    if (p->spinning)
+        goro_spinning_end(p);
+    if (!goro_run_queue_empty(&p->queue))
+        goro_notify_local_work();
+    return g;
+}
+
+static bool must_await_processor(struct goro_machine *m) {
+    if (m->picked)
+        return load_relaxed(&m->picked->machine) != NULL;
+    return !m->processor || load_relaxed(&m->attention) & GORO_ATTEND_GRANT || m->ending;
+}
+
 void goro_schedule(struct goro_machine *m) {
-    for (;;) {
-        clean_up(m);
-        struct goro_goroutine *g = m->picked;
+    for (clean_up(m);;) {
+        if (unlikely(must_await_processor(m)) && !goro_worker_await_processor(m))
+            return;
+        struct goro_goroutine *g = m->picked ? m->picked : goro_find_work(m);
         m->picked = NULL;
-        while (!g) {
-            bool stale = !m->processor || load_relaxed(&m->attention) & GORO_ATTEND_GRANT;
-            if (unlikely(stale || m->ending) && !goro_worker_await_processor(m))
-                return;
-            if (!(g = find_work(m)))
-                continue;
-            struct goro_processor *p = m->processor;
-            if (p->search.idle_since)
-                goro_search_succeeded(p);
-            if (p->spinning)
-                goro_spinning_end(p);
-            if (!goro_run_queue_empty(&p->queue))
-                goro_notify_local_work();
+        if (g) {
+            run(m, g);
+            clean_up(m);
         }
-        run(m, g);
     }
 }

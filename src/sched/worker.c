@@ -36,6 +36,11 @@ static bool is_one_too_many(struct goro_machine *m) {
 
 bool goro_worker_await_processor(struct goro_machine *m) {
     goro_scheduler_lock();
+    // Under the same lock, so that this thread is a spare by the time that the P comes back.
+    if (m->picked && load_relaxed(&m->picked->machine)) {
+        goro_machine_pass_to_pinned(m, m->picked);
+        m->picked = NULL;
+    }
     goro_preempted_remove(m);
     if (m->state != GORO_MACHINE_HOLDING && m->state != GORO_MACHINE_SPARE)
         goro_machine_change(m, GORO_MACHINE_SPARE);
@@ -48,7 +53,7 @@ bool goro_worker_await_processor(struct goro_machine *m) {
             break;
         goro_list_prepend(&scheduler->spare_machines, &m->link); // The most recent first, so the rest expire.
         goro_unlock_to_sleep();
-        goro_machine_wait(m, deadline, GORO_NO_QUEUE);
+        goro_machine_await_ring(m, deadline);
         goro_scheduler_lock();
         if (!m->granted)
             goro_list_remove(&scheduler->spare_machines, &m->link);

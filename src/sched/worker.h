@@ -7,10 +7,11 @@
 // running.
 void goro_unlock_to_sleep(void);
 
-// On the M's own stack: gives up its P, if it has one.
+// Gives up the M's P, if it has one.
 void goro_worker_release(struct goro_machine *m);
 
 // On the M's own stack: waits as a spare until it has a P. False if the thread should end instead.
+// If it has `picked` a pinned goroutine, it first passes its P to that one's thread.
 bool goro_worker_await_processor(struct goro_machine *m);
 
 // Runs `g` with the calling thread as an M, for go_main. The runtime is running.

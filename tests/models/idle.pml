@@ -8,6 +8,7 @@
 // Checked: in the end no goroutine is runnable while a P is idle, unless a P waits for a thread. And the
 // monitor is needed for that only if a P's last look came while an addition to a run queue was still in a
 // store buffer.
+// A pinned thread that sleeps with its P does not trade it. That is left out: a P then waits for a thread.
 //
 // A section under the scheduler's lock is one step here, together with the test that leads to it. Adding to a
 // queue is a buffered store; taking from one is an atomic instruction.
