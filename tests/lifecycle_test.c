@@ -109,15 +109,6 @@ TEST(the_child_of_a_fork_can_exec_or_exit) {
     stop_load(&load);
 }
 
-FATAL_TEST(a_call_into_the_runtime_after_fork_is_fatal_and_says_why, "fork") {
-    pid_t child = fork();
-    if (child == 0) {
-        go_sleep(GO_MS);
-        _exit(0);
-    }
-    _exit(status_of(child));
-}
-
 TEST(a_fork_before_the_start_or_after_shutdown_gives_a_child_that_can_start_its_own, PLAIN_THREAD) {
     for (int round = 0; round < 2; round++) {
         pid_t child = fork();

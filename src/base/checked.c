@@ -16,13 +16,15 @@ void goro_assertion_failed(const char *condition, const char *file, int line) {
 static thread_local unsigned locks_held[GORO_RANK_LAST + 1];
 
 bool goro_spin_try_lock_checked(struct goro_spin *spin, enum goro_lock_rank rank) {
-    bool taken = atomic_compare_exchange_strong(&spin->held, &(uint8_t){0}, (uint8_t)rank);
+    uint8_t seen = load_relaxed(&spin->held);
+    bool taken = seen - seen % GORO_MARK_UNIT != goro_process_mark &&
+                 atomic_compare_exchange_strong(&spin->held, &seen, (uint8_t)(goro_process_mark + rank));
     locks_held[rank] += taken;
     return taken;
 }
 
 void goro_note_unlock(struct goro_spin *spin) {
-    uint8_t rank = load_relaxed(&spin->held);
+    uint8_t rank = load_relaxed(&spin->held) % GORO_MARK_UNIT;
     goro_assert(locks_held[rank] > 0);
     locks_held[rank]--;
 }

@@ -1,12 +1,17 @@
 #include "base/spin.h"
 
 #include "base/cancellation.h"
+#include "base/fork.h"
 
 #include <errno.h>
 #include <sched.h>
 #include <time.h>
 
 enum { PAUSING_STEPS = 24, YIELDING_STEPS = 8, SLEEP_NANOSECONDS = 50000 };
+
+static_assert((int)GORO_RANK_LAST < (int)GORO_MARK_UNIT, "a rank fits below the mark");
+
+uint8_t goro_process_mark = GORO_MARK_UNIT;
 
 void goro_backoff(unsigned *step) {
     if (*step < PAUSING_STEPS) {
@@ -29,5 +34,9 @@ void goro_spin_lock_contended(struct goro_spin *spin, enum goro_lock_rank rank) 
     unsigned step = 0;
     do
         goro_backoff(&step);
-    while (load_relaxed(&spin->held) || !goro_spin_try_lock(spin, rank));
+    while (goro_spin_is_held(spin) || !goro_spin_try_lock(spin, rank));
+}
+
+GORO_IN_CHILD(GORO_FORK_AT_ONCE) {
+    goro_process_mark = (uint8_t)(goro_process_mark % (UINT8_MAX + 1 - GORO_MARK_UNIT) + GORO_MARK_UNIT);
 }

@@ -19,8 +19,12 @@ enum goro_lock_rank {
 };
 
 struct goro_spin {
-    _Atomic(uint8_t) held; // In the checked build, its rank.
+    _Atomic(uint8_t) held; // The holder's goro_process_mark, and in the checked build its rank; or 0.
 };
+
+// Changes in the child of a fork, where a lock that bears another mark is free: its holder is not there.
+extern GORO_HIDDEN uint8_t goro_process_mark;
+enum { GORO_MARK_UNIT = 8 }; // The bits below it are for the rank.
 
 // For the checked build.
 bool goro_spin_try_lock_checked(struct goro_spin *spin, enum goro_lock_rank rank);
@@ -67,12 +71,18 @@ static inline void goro_record_spin(struct goro_spin_record *record, bool succee
     goro_record_spin_up_to(record, succeeded, 31);
 }
 
+// A hint, which saves an attempt.
+GORO_INLINE bool goro_spin_is_held(struct goro_spin *spin) {
+    return (load_relaxed(&spin->held) ^ goro_process_mark) < GORO_MARK_UNIT;
+}
+
 void goro_spin_lock_contended(struct goro_spin *spin, enum goro_lock_rank rank);
 
 GORO_INLINE bool goro_spin_try_lock(struct goro_spin *spin, enum goro_lock_rank rank) {
     if (GORO_CHECKED)
         return goro_spin_try_lock_checked(spin, rank);
-    return !atomic_exchange_explicit(&spin->held, true, memory_order_acquire);
+    uint8_t mark = goro_process_mark;
+    return atomic_exchange_explicit(&spin->held, mark, memory_order_acquire) != mark;
 }
 
 GORO_INLINE void goro_spin_lock(struct goro_spin *spin, enum goro_lock_rank rank) {

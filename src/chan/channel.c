@@ -1,6 +1,7 @@
 // Making, closing and releasing channels.
 #include "chan/channel.h"
 
+#include "base/fork.h"
 #include "chan/transfer.h"
 #include "goro.h"
 #include "os/errors.h"
@@ -50,8 +51,8 @@ GORO_INLINE struct goro_channel *create(struct goro_machine *m, size_t size, enu
     return channel;
 }
 
-void *goro_channel_embed(struct goro_machine *m, size_t size, enum goro_channel_use use, uint32_t kind) {
-    return create(m, size, use, kind ? kind | GORO_HANDLE_CHANNEL : 0, GORO_REFERENCE_OF_PROVIDER);
+void *goro_channel_embed(struct goro_machine *m, size_t size, enum goro_channel_use use) {
+    return create(m, size, use, 0, GORO_REFERENCE_OF_PROVIDER);
 }
 
 // A buffer that does not fit in the pool lies apart, since a stale handle must still lead to a seal.
@@ -245,4 +246,18 @@ long(go_len)(void *handle) {
 long(go_cap)(void *handle) {
     struct goro_channel *channel = goro_live_channel(handle, GORO_HANDLE_CHANNEL, __func__);
     return channel && !goro_channel_is_timed(channel) ? (long)channel->capacity : 0;
+}
+
+// Marking the waiters as lost would not do: libc reuses the stacks of the parent's plain threads, where those
+// of a select lie.
+static void forget_waiters(void *object) {
+    struct goro_channel *channel = object;
+    if (goro_list_empty(&channel->receivers) && goro_list_empty(&channel->senders))
+        return; // Its page stays shared with the parent.
+    channel->receivers = channel->senders = (struct goro_list){0};
+    channel->returners = 1;
+}
+
+GORO_IN_CHILD(GORO_FORK_RESET) {
+    goro_each_object(GORO_HANDLE_CHANNEL, forget_waiters);
 }

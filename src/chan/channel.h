@@ -84,9 +84,9 @@ void goro_channel_emptied(struct goro_machine *m, struct goro_channel *channel);
 // The calls below are made inside the runtime, holding at most outer locks.
 
 // An object of `size` bytes that begins with a channel, as contexts and timers do; NULL when out of memory.
-// It has one hold and no buffer. With `kind` it has handles of that kind too, and provides its channel to the
-// program; with 0 the program never sees it.
-void *goro_channel_embed(struct goro_machine *m, size_t size, enum goro_channel_use use, uint32_t kind);
+// It has one hold and no buffer. It provides its channel to the program once it has called
+// goro_handle_begin.
+void *goro_channel_embed(struct goro_machine *m, size_t size, enum goro_channel_use use);
 
 GORO_INLINE void goro_channel_hold(struct goro_channel *channel) {
     atomic_fetch_add_explicit(&channel->holds, 1, memory_order_relaxed);

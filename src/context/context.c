@@ -38,9 +38,10 @@ static struct goro_context *begin_child(struct goro_machine *m, const struct gor
     return child;
 }
 
-static void link_child(struct goro_machine *m, struct goro_context *parent, struct goro_context *child) {
+GORO_INLINE void link_child(struct goro_machine *m, struct goro_context *parent, struct goro_context *child) {
     if (parent != &background)
         goro_context_adopt(m, parent, child);
+    goro_handle_begin(goro_handle_of(child), GORO_HANDLE_CONTEXT | GORO_HANDLE_CHANNEL);
 }
 
 GORO_INLINE go_ctx *with_cancel(go_ctx *handle, uint64_t reference, const char *call) {
@@ -145,6 +146,7 @@ void goro_context_release_provided(go_ctx *handle) {
 }
 
 int go_ctx_err(go_ctx *ctx) {
+    goro_recover_if_forked();
     return goro_context_error(ctx);
 }
 

@@ -18,6 +18,8 @@
 // goroutine.
 #include "context/tree.h"
 
+#include "base/fork.h"
+#include "core/now.h"
 #include "events/timer.h"
 #include "memory/pool.h"
 #include "sched/spawn.h"
@@ -52,7 +54,7 @@ static struct goro_family *next_family(struct goro_family *family) {
 }
 
 struct goro_context *goro_context_create(struct goro_machine *m, size_t size) {
-    struct goro_context *ctx = goro_channel_embed(m, size, GORO_CHANNEL_SIGNAL, GORO_HANDLE_CONTEXT);
+    struct goro_context *ctx = goro_channel_embed(m, size, GORO_CHANNEL_SIGNAL);
     if (unlikely(!ctx))
         return NULL;
     ctx->done = NULL;
@@ -339,4 +341,38 @@ void goro_context_release(struct goro_machine *m, struct goro_context *ctx, uint
         if (unlikely(steps % STEPS_PER_BATCH == 0))
             allow_preemption(m);
     }
+}
+
+// In the child of a fork the lists may be torn, and a cancellation half done. So they are made again from
+// each context's `parent`, which never changes. A count that is too high only keeps a context's memory.
+
+static void cut_loose(void *object) {
+    struct goro_context *ctx = object;
+    ctx->timer = (struct goro_timer){0};
+    ctx->sibling = (struct goro_link){0};
+    for (struct goro_family *family = &ctx->children; family; family = load_relaxed(&family->next))
+        family->to_cancel = (struct goro_list){0};
+}
+
+static void join_family(void *object) {
+    struct goro_context *ctx = object;
+    if (ctx->done && ctx->parent && ctx->parent->done)
+        goro_list_append(&ctx->family->to_cancel, &ctx->sibling);
+}
+
+static void carry_on(void *object) {
+    struct goro_context *ctx = object;
+    if (ctx->done != &ctx->channel)
+        return;
+    int error = goro_channel_error(ctx->done);
+    if (error || (ctx->has_timer && ctx->deadline <= goro_now()))
+        goro_context_cancel(goro_machine(), ctx, error ? error : -ETIMEDOUT);
+    else if (ctx->has_timer)
+        goro_context_start_timer(goro_machine(), ctx);
+}
+
+GORO_IN_CHILD(GORO_FORK_REVIVE) {
+    goro_each_object(GORO_HANDLE_CONTEXT, cut_loose);
+    goro_each_object(GORO_HANDLE_CONTEXT, join_family);
+    goro_each_object(GORO_HANDLE_CONTEXT, carry_on);
 }

@@ -1,5 +1,6 @@
 #include "core/bells.h"
 
+#include "base/fork.h"
 #include "core/scheduler.h"
 
 struct goro_bells goro_bells;
@@ -31,4 +32,8 @@ void goro_suspect_deadlock(void) {
         store_relaxed(&goro_bells.suspicion, true);
         goro_caretaker_wake();
     }
+}
+
+GORO_IN_CHILD(GORO_FORK_AT_ONCE) {
+    goro_bells = (struct goro_bells){0};
 }

@@ -64,7 +64,7 @@ enum goro_attention {
     GORO_ATTEND_FENCE = 1 << 4,    // There is no process-wide barrier, so it must fence for itself.
     GORO_ATTEND_OBSERVED = 1 << 5, // Hooks are on.
     GORO_ATTEND_ROUND = 1 << 6,    // Its P's round is overdue, and should end at the next switch.
-    GORO_ATTEND_FORKED = 1 << 7,   // It is the child of a fork.
+    GORO_ATTEND_FORKED = 1 << 7,   // It has forked, and this is its first call in the child.
 };
 
 // The Itanium C++ ABI's per-thread state.
@@ -113,6 +113,7 @@ struct goro_machine {
     struct goro_bias no_bias;
     struct goro_goroutine plain_goroutine;
     struct goro_frame plain_frame;
+    _Atomic(struct goro_machine *) next_plain, *plain_place; // In the list of sched/machine.c.
 };
 
 void goro_machine_change(struct goro_machine *m, enum goro_machine_state to);

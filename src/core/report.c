@@ -1,6 +1,7 @@
 #include "core/report.h"
 
 #include "base/cancellation.h"
+#include "base/fork.h"
 #include "core/exit.h"
 #include "core/hooks.h"
 
@@ -47,4 +48,8 @@ void goro_die(const char *prefix, const char *message) {
 void goro_die_with_all(const char *message) {
     goro_report("fatal error", message, true, NULL);
     _exit(2);
+}
+
+GORO_IN_CHILD(GORO_FORK_AT_ONCE) {
+    store_relaxed(&reporter, (pthread_t){0});
 }

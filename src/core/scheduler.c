@@ -1,7 +1,10 @@
 #include "core/scheduler.h"
 
+#include "base/fork.h"
 #include "core/hooks.h"
 #include "os/errors.h"
+
+#include <string.h>
 
 enum { DEFAULT_MACHINE_LIMIT = 10000 };
 
@@ -10,14 +13,6 @@ struct goro_processor goro_processors[GORO_MAX_PROCESSORS], goro_outside;
 _Atomic(bool) goro_running;
 
 static struct goro_scheduler *const scheduler = &goro_scheduler;
-
-static void in_child_of_fork(void) {
-    if (!load_relaxed(&goro_running))
-        return;
-    scheduler->forked = true;
-    if (goro_machine())
-        atomic_fetch_or(&goro_machine()->attention, GORO_ATTEND_FORKED);
-}
 
 static void initialize(void) {
     GORO_KEEP_ERRNO;
@@ -28,12 +23,31 @@ static void initialize(void) {
     store_relaxed(&scheduler->processor_limit, (uint32_t)goro_settings.processors);
     store_relaxed(&scheduler->stopping, true);
     store_relaxed(&goro_outside.timers.earliest, GORO_NEVER);
-    pthread_atfork(NULL, NULL, in_child_of_fork);
 }
 
 void goro_initialize(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, initialize);
+}
+
+void goro_scheduler_after_fork(struct goro_goroutine *forker) {
+    store_relaxed(&goro_running, false);
+    *scheduler = (struct goro_scheduler){.processor_limit = load_relaxed(&scheduler->processor_limit),
+                                         .processors_used = load_relaxed(&scheduler->processors_used),
+                                         .machine_limit = scheduler->machine_limit,
+                                         .has_barrier = scheduler->has_barrier,
+                                         .main_id = scheduler->main_id,
+                                         .stopping = true,
+                                         .forked = true,
+                                         .forker = forker};
+}
+
+GORO_IN_CHILD(GORO_FORK_RESET) {
+    // Linux passes the registration on, but does not promise to.
+    scheduler->has_barrier = scheduler->has_barrier && goro_process_barrier_register();
+    memset(&goro_outside, 0, sizeof goro_outside);
+    store_relaxed(&goro_outside.timers.earliest, GORO_NEVER);
+    store_relaxed(&goro_outside.counts.created, scheduler->forker != NULL);
 }
 
 uint64_t goro_total_switches(void) {

@@ -19,7 +19,9 @@ struct goro_scheduler {
     _Atomic(bool) lacks_helpers; // The monitor or the caretaker could not be started yet.
     _Atomic(bool) has_barrier;   // goro_process_barrier works; see core/fence.h, which needs no lock.
     bool under_main;
-    bool forked;
+    uint64_t main_id;              // The goroutine of go_main.
+    _Atomic(bool) forked;          // This is the child of a fork, and has yet to call goro.
+    struct goro_goroutine *forker; // The goroutine that made that fork, if one did.
 
     GORO_OWN_LINE struct goro_spin lock;
     struct goro_bell *to_ring; // Rung by goro_scheduler_unlock, so that the woken thread finds the lock free.
@@ -47,6 +49,9 @@ extern GORO_HIDDEN _Atomic(bool) goro_running;
 
 // Reads the settings and turns the hooks on, once. Call it outside the runtime.
 void goro_initialize(void);
+
+// In the child of a fork: the runtime has stopped, and only its settings remain.
+void goro_scheduler_after_fork(struct goro_goroutine *forker);
 
 // Not a real P: it holds the timers and counters of threads that have none. The monitor serves it.
 extern GORO_HIDDEN struct goro_processor goro_outside;

@@ -1,6 +1,11 @@
 // The calls that go up the layers, beside those of core/hooks.h. scripts/check-layers allows no others.
 #pragma once
 
+struct goro_machine;
+
+// For the first call in the child of a fork, and for the forking thread's first. It enters the runtime.
+void goro_recover_from_fork(struct goro_machine *m);
+
 // A goroutine, timer or descriptor wait may be the program's first. The caller is inside the runtime, and
 // holds no lock.
 void goro_start_runtime(void);

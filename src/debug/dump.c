@@ -102,7 +102,7 @@ static void free_dump(struct dump *dump) {
 
 // Returns how many goroutines it found.
 static long dump_to(int descriptor, enum goro_scope scope, enum goro_style style) {
-    goro_leave(goro_enter()); // It is fatal in the child of a fork.
+    goro_leave(goro_enter()); // The child of a fork must first forget the parent's goroutines.
     GORO_KEEP_ERRNO;
     GORO_FORBID_CANCELLATION;
     struct dump *dump = new_dump(style, descriptor);

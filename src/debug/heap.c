@@ -8,7 +8,7 @@
 
 #include <stdlib.h>
 
-enum { KEPT_BUCKETS = 1021 };
+enum { BUCKETS = 32749 };
 
 // What a frame pointer points to, on both CPUs.
 struct frame {
@@ -16,34 +16,64 @@ struct frame {
     uintptr_t return_address;
 };
 
-static struct goro_spin keeping;
-static struct kept {
-    struct kept *next;
-    void *block;
-} *kept[KEPT_BUCKETS];
+// A set of blocks. A chain is whole at every instant, for the child of a fork.
+struct set {
+    struct goro_spin lock;
+    _Atomic(struct member *) buckets[BUCKETS];
+};
+
+struct member {
+    _Atomic(struct member *) next;
+    uintptr_t key;
+};
+
+static struct set kept;    // By address, for Valgrind to find.
+static struct set objects; // Those with handles, by an address that is `hidden` from leak checkers.
+
+static uintptr_t hidden(const void *block) {
+    return ~(uintptr_t)block;
+}
+
+static void add(struct set *set, uintptr_t key) {
+    struct member *member = goro_shadow_allocate(sizeof *member);
+    member->key = key;
+    goro_spin_lock(&set->lock, GORO_RANK_LAST);
+    store_relaxed(&member->next, load_relaxed(&set->buckets[key % BUCKETS]));
+    store_release(&set->buckets[key % BUCKETS], member);
+    goro_spin_unlock(&set->lock);
+}
+
+static void take_out(struct set *set, uintptr_t key) {
+    struct member *member;
+    _Atomic(struct member *) *link = &set->buckets[key % BUCKETS];
+    goro_spin_lock(&set->lock, GORO_RANK_LAST);
+    while ((member = load_relaxed(link)) && member->key != key)
+        link = &member->next;
+    if (member)
+        store_relaxed(link, load_relaxed(&member->next));
+    goro_spin_unlock(&set->lock);
+    goro_shadow_free(member);
+}
 
 void goro_hook_keep(void *block) {
-    if (!goro_under_valgrind())
-        return;
-    struct kept *entry = goro_shadow_allocate(sizeof *entry),
-                **bucket = &kept[(uintptr_t)block % KEPT_BUCKETS];
-    goro_spin_lock(&keeping, GORO_RANK_LAST);
-    *entry = (struct kept){*bucket, block};
-    *bucket = entry;
-    goro_spin_unlock(&keeping);
+    if (goro_under_valgrind())
+        add(&kept, (uintptr_t)block);
 }
 
 void goro_hook_let_go(void *block) {
-    if (!goro_under_valgrind())
-        return;
-    struct kept *entry, **link = &kept[(uintptr_t)block % KEPT_BUCKETS];
-    goro_spin_lock(&keeping, GORO_RANK_LAST);
-    while ((entry = *link) && entry->block != block)
-        link = &entry->next;
-    if (entry)
-        *link = entry->next;
-    goro_spin_unlock(&keeping);
-    goro_shadow_free(entry);
+    if (goro_under_valgrind())
+        take_out(&kept, (uintptr_t)block);
+}
+
+void goro_hook_each_object(unsigned kind, void (*visit)(void *object)) {
+    for (size_t i = 0; i < BUCKETS; i++) {
+        for (struct member *member = load_relaxed(&objects.buckets[i]), *next; member; member = next) {
+            next = load_relaxed(&member->next);
+            void *object = (void *)~member->key;
+            if (goro_object_is(object, kind))
+                visit(object);
+        }
+    }
 }
 
 // Frees `block`, or allocates if it is NULL. Meanwhile its frame claims to have been called from `callers`.
@@ -92,13 +122,16 @@ static uint32_t next_generation(void) {
 
 void *goro_hook_allocate_object(size_t size) {
     void *object = use_heap_for_caller(NULL, size);
-    if (object)
+    if (object) {
         goro_set_seal(object, next_generation() - 1, 0);
+        add(&objects, hidden(object));
+    }
     return object;
 }
 
 void goro_hook_free(void *block) {
     goro_hook_let_go(block);
+    take_out(&objects, hidden(block));
     use_heap_for_caller(block, 0);
 }
 

@@ -2,6 +2,7 @@
 // checkers where else to look for pointers: the pool's slabs and the stacks of live goroutines. A stack is
 // wiped when its goroutine ends, since a pointer left there would hide a leak.
 #include "os/memory.h"
+#include "base/fork.h"
 
 #include "core/scheduler.h"
 #include "debug/shadow.h"
@@ -113,8 +114,7 @@ static bool add_parked_fake_frames(struct goro_goroutine *g, void *unused) {
 static void await_wipes(void) {
     uint64_t due = atomic_load(&wipes_due);
     int64_t deadline = goro_clock() + WIPE_TIMEOUT;
-    for (unsigned step = 0;
-         atomic_load(&wipes_done) < due && !goro_scheduler.forked && goro_clock() < deadline;)
+    for (unsigned step = 0; atomic_load(&wipes_done) < due && goro_clock() < deadline;)
         goro_backoff(&step);
 }
 
@@ -135,7 +135,7 @@ static void before_leak_check(void) {
 
 // A thread that is half made when the process ends would look like a leak.
 __attribute__((destructor(101))) void goro_memory_before_exit(void) {
-    if (RUNNING_ON_VALGRIND && !goro_scheduler.forked)
+    if (RUNNING_ON_VALGRIND)
         goro_thread_end_creation();
 }
 
@@ -218,4 +218,8 @@ void goro_memory_end(struct goro_shadow *shadow) {
     VALGRIND_STACK_DEREGISTER(shadow->valgrind_stack);
     (void)VALGRIND_MAKE_MEM_NOACCESS(stack->bottom, stack->chunk->stack_size);
     atomic_fetch_add(&wipes_done, 1);
+}
+
+GORO_IN_CHILD(GORO_FORK_AT_ONCE) {
+    atomic_store(&wipes_done, atomic_load(&wipes_due));
 }

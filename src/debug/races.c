@@ -7,6 +7,7 @@
 //
 // A thread's own fiber runs the scheduler, and serves everybody, so it must pass nothing on. It announces no
 // release, and a timer that carries an edge from whoever set it is fired on a new fiber.
+#include "base/fork.h"
 #include "core/scheduler.h"
 #include "debug/shadow.h"
 #include "events/timer.h"
@@ -166,4 +167,9 @@ void goro_races_switch(struct goro_machine *m, struct goro_goroutine *next) {
 
 void goro_races_end(struct goro_shadow *shadow) {
     tsan_destroy_fiber(shadow->fiber);
+}
+
+GORO_IN_CHILD(GORO_FORK_RESET) {
+    if (goro_observing(GORO_OBSERVE_RACES))
+        goro_count_passive_threads(1);
 }

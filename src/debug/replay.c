@@ -9,6 +9,7 @@
 // stopped happening, and the run can no longer be repeated for certain.
 #include "debug/replay.h"
 
+#include "base/fork.h"
 #include "base/print.h"
 #include "base/random.h"
 #include "dispatch/idle.h"
@@ -291,4 +292,11 @@ bool goro_hook_leave_alone(struct goro_processor *p, int state, int64_t now, int
         store_relaxed(&disturbed, true);
     goro_virtual_flow();
     return false;
+}
+
+GORO_IN_CHILD(GORO_FORK_RESET) {
+    store_relaxed(&threads_kept, 0);
+    store_relaxed(&plain_threads_waking, 0);
+    store_relaxed(&paused, NULL);
+    sighting.interventions = 0;
 }

@@ -1,5 +1,6 @@
 #include "debug/service.h"
 
+#include "base/fork.h"
 #include "base/print.h"
 #include "core/hooks.h"
 #include "core/scheduler.h"
@@ -58,4 +59,8 @@ void goro_hook_stopped(void) {
     goro_schedtrace_stop();
     goro_trace_stop();
     goro_snapshots_allow(false);
+}
+
+GORO_IN_CHILD(GORO_FORK_RESET) {
+    started = false;
 }

@@ -7,6 +7,7 @@
 // `context` that is set stays valid.
 #include "debug/snapshot.h"
 
+#include "base/fork.h"
 #include "core/fence.h"
 #include "core/scheduler.h"
 #include "memory/pool.h"
@@ -184,4 +185,9 @@ void goro_snapshots_allow(bool allowed) {
     pthread_mutex_lock(&taking);
     runtime_runs = allowed;
     pthread_mutex_unlock(&taking);
+}
+
+GORO_IN_CHILD(GORO_FORK_AT_ONCE) {
+    taking = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    runtime_runs = false;
 }

@@ -1,5 +1,6 @@
 #include "debug/stats.h"
 
+#include "base/fork.h"
 #include "base/null.h"
 #include "core/scheduler.h"
 #include "debug/service.h"
@@ -109,4 +110,8 @@ void goro_schedtrace_start(void) {
 
 void goro_schedtrace_stop(void) {
     goro_service_stop(&schedtrace);
+}
+
+GORO_IN_CHILD(GORO_FORK_RESET) {
+    schedtrace = (struct goro_service){0};
 }

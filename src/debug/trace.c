@@ -8,6 +8,7 @@
 #include "debug/trace.h"
 
 #include "base/cancellation.h"
+#include "base/fork.h"
 #include "base/print.h"
 #include "debug/service.h"
 #include "debug/shadow.h"
@@ -237,5 +238,17 @@ void goro_hook_ending(void) {
     goro_bell_ring(&writer.bell);
     int64_t deadline = goro_clock() + WRITER_TIMEOUT;
     while (!goro_bell_wait(&finished, deadline) && goro_clock() < deadline) {
+    }
+}
+
+// The file is the parent's, so the child records nothing.
+GORO_IN_CHILD(GORO_FORK_AT_ONCE) {
+    if (load_relaxed(&writing_process)) {
+        store_relaxed(&writing_process, 0);
+        close(descriptor);
+    }
+    if (goro_settings.trace_path) {
+        goro_settings.trace_path = NULL;
+        goro_observers &= ~(unsigned)GORO_OBSERVE_TRACE;
     }
 }

@@ -1,5 +1,6 @@
 #include "dispatch/grant.h"
 
+#include "base/fork.h"
 #include "core/fence.h"
 #include "core/hooks.h"
 #include "dispatch/idle.h"
@@ -295,6 +296,13 @@ static void set_up(struct goro_processor *p, uint32_t index) {
     goro_run_queue_init(&p->queue);
     store_relaxed(&p->timers.earliest, GORO_NEVER);
     goro_bias_init(&goro_biases[index], (uint16_t)(index + 1));
+}
+
+GORO_IN_CHILD(GORO_FORK_RESET) {
+    for (uint32_t i = 0; i < load_relaxed(&scheduler->processors_used); i++) {
+        goro_processors[i] = (struct goro_processor){0};
+        set_up(&goro_processors[i], i);
+    }
 }
 
 static void withdraw(struct goro_processor *p) {

@@ -124,7 +124,7 @@ void goro_preempt_self(struct goro_machine *m) {
 static void on_alarm(int signal) {
     (void)signal;
     struct goro_machine *m = goro_machine();
-    if (!m || m->role != GORO_MACHINE_WORKER || scheduler->forked)
+    if (!m || m->role != GORO_MACHINE_WORKER || load_relaxed(&m->attention) & GORO_ATTEND_FORKED)
         return;
     if (!load_relaxed(&m->in_runtime))
         goro_hook_unwind_if_asked(m, true);

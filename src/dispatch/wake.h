@@ -35,6 +35,20 @@ static inline void goro_remove_ended(struct goro_list *queue) {
         goro_list_remove(queue, link);
 }
 
+// In the child of a fork: `g` is the parent's. Whatever it waited for, that wait is now lost to every waker.
+static inline void goro_abandon(struct goro_goroutine *g) {
+    store_relaxed(&g->id, 0);
+    g->waiter.goroutine = g;
+    g->waiter.contested = true;
+    store_relaxed(&g->winner, g);
+}
+
+static inline bool goro_first_is_abandoned(struct goro_list *queue) {
+    struct goro_link *link = goro_list_first(queue);
+    struct goro_goroutine *g = link ? goro_waiter_of(link)->goroutine : NULL;
+    return g && load_relaxed(&g->winner) == g;
+}
+
 // Moves every waiter that still waits to `claimed`, for goro_wake_all.
 static inline void goro_claim_all(struct goro_list *queue, struct goro_list *claimed) {
     for (struct goro_waiter *waiter; (waiter = goro_claim_next(queue));)

@@ -1,8 +1,10 @@
 #include "events/poll_record.h"
 
+#include "base/fork.h"
 #include "events/poller.h"
 #include "os/errors.h"
 
+#include <string.h>
 #include <sys/mman.h>
 
 // The table is indexed by descriptor number. Block n has FIRST_BLOCK << n poll records, so none ever moves,
@@ -88,6 +90,7 @@ void goro_poll_record_own(struct goro_machine *m, struct goro_poll_record *recor
     goro_lock_outer(m, &record->lock);
     forget_registration(record);
     store_relaxed(&record->owned, true);
+    store_relaxed(&record->inherited, false);
     store_relaxed(&record->irregular, false);
     announce(m, record, GORO_READABLE | GORO_WRITABLE, 0);
 }
@@ -193,6 +196,23 @@ void goro_poll_records_detach(struct goro_poller *poller) {
         if (records && !in_use) {
             store_relaxed(&blocks[block], NULL);
             munmap(records, block_length(block) * sizeof *records);
+        }
+    }
+}
+
+// The registrations are with the parent's pollers, and must be left to it.
+GORO_IN_CHILD(GORO_FORK_RESET) {
+    for (unsigned block = 0; block < BLOCKS; block++) {
+        struct goro_poll_record *records = load_relaxed(&blocks[block]);
+        for (size_t i = 0; records && i < block_length(block); i++) {
+            struct goro_poll_record *record = &records[i];
+            if (!record->owned && !record->poller && !has_waiters_or_listeners(record))
+                continue;
+            forget_registration(record);
+            memset(record->waiters, 0, sizeof record->waiters);
+            memset(record->listeners, 0, sizeof record->listeners);
+            record->listener_count = 0;
+            store_relaxed(&record->inherited, true);
         }
     }
 }

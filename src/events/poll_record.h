@@ -26,6 +26,7 @@ struct goro_poll_record {
 
     // Reads and writes do not touch this cache line.
     struct goro_list listeners[2];
+    _Atomic(bool) inherited;  // Its go_fd came through a fork, whose child may have closed every number.
     _Atomic(uint32_t) closes; // How often it has been disowned. Published by the edge of each.
 };
 

@@ -3,6 +3,7 @@
 // before the ring could be sent, and puts the ring back.
 #include "events/poller.h"
 
+#include "base/fork.h"
 #include "core/scheduler.h"
 #include "events/poll_record.h"
 
@@ -73,15 +74,28 @@ void goro_poller_run(struct goro_machine *m, struct goro_poller *poller) {
         goro_poller_run_anyway(m, poller);
 }
 
+static bool close_queue(struct goro_poller *poller) {
+    int queue = goro_poller_descriptor(poller);
+    if (queue >= 0) {
+        store_relaxed(&poller->descriptor_plus_one, 0);
+        goro_epoll_close(queue);
+    }
+    return queue >= 0;
+}
+
+// Later, the numbers may be the program's. Closing a copy of a queue takes nothing from the parent.
+GORO_IN_CHILD(GORO_FORK_AT_ONCE) {
+    GORO_EACH_PROCESSOR(p) {
+        close_queue(&p->poller);
+    }
+}
+
 void goro_pollers_close(void) {
     goro_spin_lock(&opening, GORO_RANK_OBJECT);
     goro_bells_disconnect();
     GORO_EACH_PROCESSOR(p) {
-        int queue = atomic_exchange(&p->poller.descriptor_plus_one, 0) - 1;
-        if (queue >= 0)
-            goro_epoll_close(queue);
         // Poll records may exist though no poller was ever opened, so the last call is made in any case.
-        if (queue >= 0 || p == &goro_outside)
+        if (close_queue(&p->poller) || p == &goro_outside)
             goro_poll_records_detach(&p->poller);
     }
     goro_spin_unlock(&opening);

@@ -8,6 +8,7 @@
 // arrival is counted in time, or the handler sees that it is late, and passes the signal on.
 #include "events/signals.h"
 
+#include "base/fork.h"
 #include "os/signal.h"
 
 #include <pthread.h>
@@ -23,6 +24,7 @@ static struct {
 } signals[NSIG];
 
 static _Atomic(uint64_t) arrived; // Set after `arrivals`, and cleared before it.
+static _Atomic(uint64_t) ever_caught;
 static _Atomic(pid_t) catching_process;
 static _Atomic(void (*)(struct goro_machine *)) deliverer;
 
@@ -54,10 +56,20 @@ static void remove_handler(int signo) {
 
 // An exec would turn the handler into SIG_DFL, though the signal was ignored before. The caught set is no
 // guide, since a fork copies the actions and the memory at different moments.
-static void remove_handlers_in_child(void) {
-    GORO_EACH_SIGNAL(signo, UINT64_MAX) {
+GORO_IN_CHILD(GORO_FORK_AT_ONCE) {
+    GORO_EACH_SIGNAL(signo, atomic_load(&ever_caught)) {
         remove_handler(signo);
     }
+}
+
+GORO_IN_CHILD(GORO_FORK_RESET) {
+    GORO_EACH_SIGNAL(signo, atomic_load(&ever_caught)) {
+        atomic_store(&signals[signo].arrivals, 0);
+        atomic_store(&signals[signo].handlers, 0);
+    }
+    atomic_store(&arrived, 0);
+    atomic_store(&to_unblock, 0);
+    atomic_store(&unblocked, 0);
 }
 
 // The signal comes again as the handler returns. The handler may still be installed: in a child that has not
@@ -89,9 +101,7 @@ static void wait_for_handlers(int signo) {
 }
 
 void goro_signal_catch(int signo, void (*deliver)(struct goro_machine *m)) {
-    static bool prepared_for_fork;
-    if (!prepared_for_fork)
-        prepared_for_fork = pthread_atfork(NULL, NULL, remove_handlers_in_child) == 0;
+    atomic_fetch_or(&ever_caught, goro_signal_bit(signo));
     atomic_store(&deliverer, deliver);
     atomic_store(&catching_process, getpid());
     atomic_fetch_or(&scheduler->caught_signals, goro_signal_bit(signo));

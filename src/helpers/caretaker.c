@@ -3,6 +3,7 @@
 // looks for deadlock. It wakes only while one of these is outstanding.
 #include "helpers/caretaker.h"
 
+#include "base/fork.h"
 #include "core/scheduler.h"
 #include "helpers/deadlock.h"
 #include "helpers/reclaim.h"
@@ -63,4 +64,9 @@ void goro_caretaker_run(struct goro_machine *m, const sigset_t *mask) {
         if (!goro_stacks_release_some(m))
             goro_bell_wait(&goro_bells.caretaker, agenda.next_pass);
     }
+}
+
+GORO_IN_CHILD(GORO_FORK_RESET) {
+    store_relaxed(&next_request, NULL);
+    store_relaxed(&stop, false);
 }

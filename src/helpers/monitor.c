@@ -17,6 +17,7 @@
 // it sleeps until a P wakes.
 #include "helpers/monitor.h"
 
+#include "base/fork.h"
 #include "dispatch/grant.h"
 #include "dispatch/idle.h"
 #include "dispatch/preempt.h"
@@ -330,5 +331,9 @@ void goro_monitor_run(struct goro_machine *m) {
         }
     }
     goro_signals_block_all();
+    store_relaxed(&stop, false);
+}
+
+GORO_IN_CHILD(GORO_FORK_RESET) {
     store_relaxed(&stop, false);
 }

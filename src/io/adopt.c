@@ -42,8 +42,9 @@ int go_fd_adopt(go_fd **out, int raw_fd) {
     int error = flags < 0 ? flags : goro_system(fstat(raw_fd, &status));
     if (error)
         return error;
+    goro_recover_if_forked();
     struct goro_poll_record *record = goro_poll_record_of(raw_fd);
-    if (record && load_relaxed(&record->owned))
+    if (record && load_relaxed(&record->owned) && !load_relaxed(&record->inherited))
         return -EEXIST;
 
     struct goro_fd *fd;

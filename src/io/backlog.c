@@ -1,5 +1,6 @@
 #include "io/backlog.h"
 
+#include "base/fork.h"
 #include "base/list.h"
 #include "chan/select.h"
 #include "os/memory.h"
@@ -113,4 +114,9 @@ void goro_backlog_leave(struct goro_backlog_wait *wait) {
         release_channels(line->channels);
         free(line);
     }
+}
+
+GORO_IN_CHILD(GORO_FORK_RESET) {
+    mutex = (go_mutex){0};
+    lines = (struct goro_list){0};
 }

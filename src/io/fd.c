@@ -1,5 +1,6 @@
 #include "io/fd.h"
 
+#include "base/fork.h"
 #include "dispatch/preempt.h"
 #include "events/poller.h"
 #include "io/system.h"
@@ -19,6 +20,7 @@
 struct goro_socket_file {
     dev_t device;
     ino_t inode;
+    pid_t process; // The child of a fork leaves it to the parent, which may still be listening.
     char path[];
 };
 
@@ -27,7 +29,7 @@ int goro_fd_new(struct goro_fd **out, int number, struct goro_fd_traits traits) 
     if (!record)
         return -ENOMEM;
     struct goro_machine *m = goro_enter_started();
-    struct goro_fd *fd = goro_object_allocate(m, sizeof *fd, GORO_HANDLE_DESCRIPTOR);
+    struct goro_fd *fd = goro_object_allocate(m, sizeof *fd, 0);
     if (fd) {
         uintptr_t seal = load_relaxed(&fd->seal);
         *fd = (struct goro_fd){.seal = seal,
@@ -36,6 +38,7 @@ int goro_fd_new(struct goro_fd **out, int number, struct goro_fd_traits traits) 
                                .traits = traits,
                                .holds = 1,
                                .references = GORO_REFERENCE_OF_PROGRAM};
+        goro_handle_begin(goro_handle_of(fd), GORO_HANDLE_DESCRIPTOR);
         goro_poll_record_own(m, record);
         // By its first wait there may be no descriptor left to open a poller with.
         if (traits.kind != GORO_FD_FILE)
@@ -72,7 +75,7 @@ int goro_fd_own_path(struct goro_fd *fd, const char *path) {
         goro_system(unlink(path));
         return -ENOMEM;
     }
-    *fd->file = (struct goro_socket_file){status.st_dev, status.st_ino};
+    *fd->file = (struct goro_socket_file){status.st_dev, status.st_ino, getpid()};
     memcpy(fd->file->path, path, size);
     return 0;
 }
@@ -80,8 +83,8 @@ int goro_fd_own_path(struct goro_fd *fd, const char *path) {
 // By now the path may name a successor's socket, or lie in another working directory.
 static void remove_socket_file(struct goro_socket_file *file) {
     struct stat status;
-    if (goro_system(lstat(file->path, &status)) == 0 && status.st_dev == file->device &&
-        status.st_ino == file->inode)
+    if (file->process == getpid() && goro_system(lstat(file->path, &status)) == 0 &&
+        status.st_dev == file->device && status.st_ino == file->inode)
         goro_system(unlink(file->path));
     free(file);
 }
@@ -202,6 +205,7 @@ go_fd *go_fd_retain(go_fd *handle) {
 void goro_fd_release(struct goro_fd *fd, uint64_t reference) {
     if (!fd)
         return;
+    goro_recover_if_forked();
     goro_race_release(&fd->references);
     if (goro_reference_drop(&fd->references, reference)) {
         goro_race_acquire(&fd->references);
@@ -253,4 +257,20 @@ int go_set_read_deadline(go_fd *fd, go_time deadline) {
 
 int go_set_write_deadline(go_fd *fd, go_time deadline) {
     return set_deadlines(goro_fd_of(fd), GORO_WRITABLE, deadline);
+}
+
+// The calls that were under way are the parent's, and so is a connection that was kept for the next accept.
+static void forget_calls(void *object) {
+    struct goro_fd *fd = object;
+    fd->reading.queue = fd->writing.queue = (struct goro_list){0};
+    fd->reading.taken = fd->writing.taken = false;
+    fd->reading.drained = fd->writing.drained = false;
+    atomic_fetch_and(&fd->uses, GORO_FD_CLOSED);
+    store_relaxed(&fd->write_phase, 0);
+    if (atomic_exchange(&fd->accept_state, GORO_ACCEPT_IDLE) != GORO_ACCEPT_IDLE)
+        fd->accept->machine = NULL;
+}
+
+GORO_IN_CHILD(GORO_FORK_RESET) {
+    goro_each_object(GORO_HANDLE_DESCRIPTOR, forget_calls);
 }

@@ -11,6 +11,7 @@
 
 #include "events/poll_record.h"
 #include "memory/handle.h"
+#include "sched/enter.h"
 
 #include <goro/io.h>
 
@@ -102,6 +103,7 @@ GORO_HAS_SEAL(struct goro_fd);
 
 // What a live handle stands for, or NULL for NULL. The macro panics in the name of its caller.
 GORO_INLINE struct goro_fd *goro_fd_for(go_fd *handle, const char *call) {
+    goro_recover_if_forked();
     return handle ? goro_live_object(handle, GORO_HANDLE_DESCRIPTOR, call) : NULL;
 }
 

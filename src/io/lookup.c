@@ -3,6 +3,7 @@
 // it.
 #include "io/lookup.h"
 
+#include "base/fork.h"
 #include "chan/select.h"
 #include "context/context.h"
 #include "io/errors.h"
@@ -125,4 +126,9 @@ int goro_look_up(struct addrinfo **found, go_ctx *ctx, struct goro_network netwo
     }
     *found = answer.found;
     return error ? error : answer.error;
+}
+
+GORO_IN_CHILD(GORO_FORK_AT_ONCE) {
+    slots_filled = (go_once){0};
+    slots = (go_sema){0};
 }

@@ -88,7 +88,7 @@ static bool listen_unless_ready(struct goro_fd *fd, struct goro_listener *listen
 
 static void *arm(struct goro_fd *fd, unsigned direction) {
     struct goro_machine *m = goro_enter();
-    struct armed *armed = goro_channel_embed(m, sizeof *armed, GORO_CHANNEL_SIGNAL, 0);
+    struct armed *armed = goro_channel_embed(m, sizeof *armed, GORO_CHANNEL_SIGNAL);
     goro_leave(m);
     if (!armed)
         go_panic("out of memory for a select on a descriptor");

@@ -5,6 +5,7 @@
 // `changing` serialises the calls that subscribe and stop. The lists are written under `lock` as well, which
 // is all that delivery takes. A channel's lock comes after it.
 #include "os/signal.h"
+#include "base/fork.h"
 #include "base/trie.h"
 #include "chan/channel.h"
 #include "events/signals.h"
@@ -102,8 +103,19 @@ static void stop_everything(void) {
     pthread_mutex_unlock(&changing);
 }
 
+static struct goro_shutdown_task task = {.stop = stop_everything};
+
+// The child has each signal's earlier handling, and no subscription.
+GORO_IN_CHILD(GORO_FORK_RESET) {
+    changing = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    task.link = (struct goro_link){0};
+    for (int signo = 0; signo < NSIG; signo++) {
+        by_channel[signo] = (struct goro_trie){0};
+        subscriptions[signo] = (struct goro_list){0};
+    }
+}
+
 static void subscribe_first(struct subscription *subscription) {
-    static struct goro_shutdown_task task = {.stop = stop_everything};
     change_list(goro_list_append, subscription);
     goro_signal_catch(subscription->signo, deliver);
     struct goro_machine *m = goro_enter();
@@ -152,7 +164,7 @@ int go_signal_notify(go_chan(int) ch, int signo) {
 
 void go_signal_stop(go_chan(int) ch) {
     goro_live_channel(ch, GORO_HANDLE_CHANNEL, "go_signal_stop");
-    goro_leave(goro_enter()); // It is fatal in the child of a fork, where the waits below would never end.
+    goro_recover_if_forked();
     pthread_mutex_lock(&changing);
     GORO_EACH_SIGNAL(signo, atomic_load(&goro_scheduler.caught_signals)) {
         struct subscription *subscription = find(ch, signo);

@@ -1,5 +1,6 @@
 #include "lock/bias.h"
 
+#include "base/fork.h"
 #include "core/fence.h"
 #include "core/hooks.h"
 #include "core/scheduler.h"
@@ -28,7 +29,7 @@ static bool is_retired(struct goro_bias *owner, uint64_t token) {
 
 void goro_bias_await_lock(struct goro_bias *bias, struct goro_spin *spin, enum goro_lock_rank rank) {
     goro_check_lock_order(rank);
-    for (unsigned step = 0; load_relaxed(&spin->held) || !goro_spin_try_lock(spin, rank); goro_backoff(&step))
+    for (unsigned step = 0; goro_spin_is_held(spin) || !goro_spin_try_lock(spin, rank); goro_backoff(&step))
         goro_bias_answer(bias);
 }
 
@@ -112,4 +113,13 @@ void goro_bias_give_up_token(struct goro_bias *bias) {
         goro_spin_unlock(&bias->revoking);
     }
     goro_bias_answer(bias);
+}
+
+// The epochs go on, so that the stamps which objects still bear are those of retired tokens.
+GORO_IN_CHILD(GORO_FORK_RESET) {
+    for (uint32_t i = 0; i < load_relaxed(&goro_scheduler.processors_used); i++) {
+        struct goro_bias *bias = &goro_biases[i];
+        *bias = (struct goro_bias){.epoch = bias->epoch, .retired = latest_token(bias)};
+        goro_bias_init(bias, (uint16_t)(i + 1));
+    }
 }

@@ -6,6 +6,7 @@
 // `context` is still set. A resumer clears `context` and then reads `check_guard`. So one of the two sees the
 // other. The flag is cleared only under goro_stack_lock, so it stays set if the record is reused meanwhile.
 // debug/snapshot.c uses the same protocol to keep a goroutine suspended.
+#include "base/fork.h"
 #include "base/print.h"
 #include "core/fence.h"
 #include "core/scheduler.h"
@@ -79,4 +80,12 @@ void goro_guard_restore(struct goro_goroutine *g) {
     if (!safe)
         goro_fatal("cannot guard the stack of goroutine %llu: out of mappings (vm.max_map_count)",
                    (unsigned long long)load_relaxed(&g->id));
+}
+
+GORO_IN_CHILD(GORO_FORK_RESET) {
+    struct goro_stack *kept = goro_scheduler.forker ? goro_scheduler.forker->stack : NULL;
+    guarded = (struct goro_list){0};
+    guarded_count = kept && goro_linked(&kept->guard_link);
+    if (guarded_count)
+        goro_list_append(&guarded, &kept->guard_link);
 }

@@ -64,6 +64,20 @@ GORO_INLINE bool goro_handle_is_live(const void *handle, enum goro_handle_kind k
     return ((added ^ (GORO_SEAL_FOR(kind) & kind)) & ~(uintptr_t)(GORO_HANDLE_ANY & ~kind)) == 0;
 }
 
+// `kind` is a single one.
+GORO_INLINE bool goro_object_is(void *object, unsigned kind) {
+    return goro_handle_is_live(goro_handle_of(object), kind);
+}
+
+// For the child of a fork: calls `visit`, which may free it, on each object that has live handles of `kind`.
+void goro_each_object(unsigned kind, void (*visit)(void *object));
+
+// Makes live the handles of an object that was allocated with none. A context, a timer or a descriptor gets
+// them last, so that goro_each_object finds only whole ones.
+GORO_INLINE void goro_handle_begin(void *handle, uint32_t kinds) {
+    store_release(goro_seal(goro_handle_object(handle)), (uintptr_t)handle + GORO_SEAL_FOR(kinds));
+}
+
 GORO_INLINE void goro_handle_end(void *object) {
     store_relaxed(goro_seal(object), (uintptr_t)goro_handle_of(object) + GORO_SEAL_FOR(0));
 }

@@ -4,6 +4,7 @@
 // handle may point into it.
 #include "memory/pool.h"
 
+#include "base/fork.h"
 #include "core/bells.h"
 #include "memory/handle.h"
 #include "os/memory.h"
@@ -297,9 +298,10 @@ bool goro_pool_trim(void) {
 // No handle has ever pointed past what has been carved.
 static void unmap_untouched(struct slab *slab) {
     size_t size = goro_round_up(slab->touched, goro_page_size());
-    if (size < slab->size)
-        goro_unmap((char *)slab + size, slab->size - size);
-    slab->size = size;
+    size_t earlier = slab->size;
+    slab->size = size; // First, for the child of a fork.
+    if (size < earlier)
+        goro_unmap((char *)slab + size, earlier - size);
 }
 
 void goro_pool_unmap(void) {
@@ -307,22 +309,24 @@ void goro_pool_unmap(void) {
         struct store *store = &stores[size_class];
         (has_handles(size_class) ? trim : find_free_slabs)(size_class);
         goro_spin_lock(&store->lock, GORO_RANK_POOL);
-        struct slab *kept = NULL;
-        for (struct slab *slab = load_relaxed(&store->slabs), *next; slab; slab = next) {
+        // A slab leaves the list before it is unmapped, since the child of a fork walks the list.
+        for (struct slab *slab = load_relaxed(&store->slabs), *kept = NULL, *next; slab; slab = next) {
             next = slab->next;
-            if (slab->emptying) {
-                if (goro_observing(GORO_OBSERVE_MEMORY))
-                    goro_hook_slab_unmapped(slab, SLAB_SIZE);
-                goro_unmap(slab, SLAB_SIZE);
-            } else {
+            if (!slab->emptying) {
                 if (has_handles(size_class) && !load_relaxed(&slab->carved))
                     unmap_untouched(slab);
-                slab->next = kept;
                 kept = slab;
+                continue;
             }
+            if (kept)
+                kept->next = next;
+            else
+                store_release(&store->slabs, next);
+            if (goro_observing(GORO_OBSERVE_MEMORY))
+                goro_hook_slab_unmapped(slab, SLAB_SIZE);
+            goro_unmap(slab, SLAB_SIZE);
         }
-        store_release(&store->slabs, kept);
-        store->unsearched = kept;
+        store->unsearched = load_relaxed(&store->slabs);
         store->fewest_batches = store->batches_after_trim = 0;
         goro_spin_unlock(&store->lock);
     }
@@ -334,6 +338,27 @@ void goro_each_goroutine(bool (*visit)(struct goro_goroutine *g, void *argument)
             struct goro_goroutine *g = (void *)block_at(slab, GORO_POOL_GOROUTINES, i);
             if (load_acquire(&g->id) && !visit(g, argument))
                 return;
+        }
+    }
+}
+
+void goro_each_object(unsigned kind, void (*visit)(void *object)) {
+    if (goro_observing(GORO_OBSERVE_MEMORY))
+        return goro_hook_each_object(kind, visit);
+    for (size_t size_class = GORO_POOL_SIZES + 1; size_class < GORO_POOL_CLASSES; size_class++)
+        for (struct slab *slab = load_relaxed(&stores[size_class].slabs); slab; slab = slab->next)
+            for (size_t i = 0; i < load_relaxed(&slab->carved); i++)
+                if (goro_object_is(block_at(slab, size_class, i), kind))
+                    visit(block_at(slab, size_class, i));
+}
+
+// The free blocks are given up. They cost no memory of the child's own while nothing writes to them.
+GORO_IN_CHILD(GORO_FORK_RESET) {
+    for (struct store *store = stores; store < stores + GORO_POOL_CLASSES; store++) {
+        *store = (struct store){.slabs = load_relaxed(&store->slabs), .current = store->current};
+        for (struct slab *slab = load_relaxed(&store->slabs); slab; slab = slab->next) {
+            slab->found_free = 0;
+            slab->emptying = false;
         }
     }
 }

@@ -1,6 +1,8 @@
 #include "memory/stack.h"
 
+#include "base/fork.h"
 #include "core/bells.h"
+#include "core/scheduler.h"
 #include "memory/pool.h"
 #include "os/memory.h"
 
@@ -279,5 +281,17 @@ void goro_stacks_release_unwanted(struct goro_machine *m, struct goro_goroutine 
         class_of(waiting[i]->stack_size)->to_release = 0;
     goro_spin_unlock(&goro_stack_lock);
     while (goro_stacks_release_some(m)) {
+    }
+}
+
+// Only the forker's stack is still ours. The rest of its chunk never comes back, so the chunk stays mapped.
+GORO_IN_CHILD(GORO_FORK_RESET) {
+    for (struct goro_stack_class *size_class = classes; size_class < classes + SIZE_CLASSES; size_class++)
+        *size_class = (struct goro_stack_class){0};
+    if (goro_scheduler.forker) {
+        struct goro_stack_chunk *chunk = goro_scheduler.forker->stack->chunk;
+        chunk->free_count = chunk->cold = 0;
+        if (chunk->size_class)
+            chunk->size_class->chunk_count = 1;
     }
 }

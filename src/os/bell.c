@@ -9,6 +9,7 @@
 #include "os/bell.h"
 
 #include "base/cancellation.h"
+#include "base/fork.h"
 #include "base/spin.h"
 #include "base/wheel.h"
 #include "os/clock.h"
@@ -123,4 +124,9 @@ bool goro_bell_poll(struct goro_bell *bell, int64_t deadline, struct pollfd *pol
 
 bool goro_bell_is_rung(struct goro_bell *bell) {
     return load_relaxed(&bell->state) == RUNG;
+}
+
+GORO_IN_CHILD(GORO_FORK_AT_ONCE) {
+    atomic_store(&ringers, 0);
+    goro_bells_disconnect();
 }

@@ -1,6 +1,7 @@
 #include "os/thread.h"
 
 #include "base/cancellation.h"
+#include "base/fork.h"
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/filter.h"
@@ -252,4 +253,8 @@ enum goro_thread_state goro_thread_state(int id) {
 int goro_thread_count(void) {
     char text[512];
     return (int)strtol(stat_field("/proc/self/stat", text, sizeof text, STAT_THREADS), NULL, 10);
+}
+
+GORO_IN_CHILD(GORO_FORK_AT_ONCE) {
+    atomic_store(&creations, 0);
 }

@@ -1,5 +1,6 @@
 #include "queue/shared_queue.h"
 
+#include "base/fork.h"
 #include "core/scheduler.h"
 
 struct goro_shared_queue goro_shared_queue;
@@ -81,4 +82,8 @@ struct goro_goroutine *goro_shared_take_pinned(enum goro_lane lane) {
     }
     unlock_list(lane, length - found);
     return found ? g : NULL;
+}
+
+GORO_IN_CHILD(GORO_FORK_RESET) {
+    *queue = (struct goro_shared_queue){0};
 }

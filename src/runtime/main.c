@@ -1,5 +1,6 @@
 // go_main: the calling thread becomes the first M, and runs the first goroutine.
 #include "arch/context.h"
+#include "base/fork.h"
 #include "base/null.h"
 #include "base/print.h"
 #include "goro.h"
@@ -21,8 +22,14 @@ static void run_main(int (*fn)(int, char **), int argc, char **argv) {
     exit(status);
 }
 
+static _Atomic(bool) called;
+
+GORO_IN_CHILD(GORO_FORK_AT_ONCE) {
+    if (!goro_machine() || goro_machine()->role == GORO_MACHINE_PLAIN)
+        store_relaxed(&called, false);
+}
+
 int go_main(int (*fn)(int, char **), int argc, char **argv) {
-    static _Atomic(bool) called;
     static struct goro_machine first;
     goro_check_function("go_main", (goro_function)fn);
     if (goro_on_goroutine() || atomic_exchange(&called, true))
@@ -41,6 +48,7 @@ int go_main(int (*fn)(int, char **), int argc, char **argv) {
         goro_fatal("out of memory: the first goroutine needs a stack: %s", goro_stack_shortage());
     g->function = (void (*)(void))fn;
     g->spawns_nested = false;
+    goro_scheduler.main_id = load_relaxed(&g->id);
     goro_goroutine_prepare(m, g, stack);
     struct goro_saved_context *context = load_relaxed(&g->context);
     goro_context_save_float_mode(&context->float_mode);

@@ -1,6 +1,7 @@
 #include "runtime/runtime.h"
 
 #include "arch/context.h"
+#include "base/fork.h"
 #include "base/print.h"
 #include "core/exit.h"
 #include "core/now.h"
@@ -146,13 +147,23 @@ static void start(void) {
     store_release(&goro_running, true);
 }
 
-void goro_start_runtime(void) {
-    if (goro_machine()->role != GORO_MACHINE_PLAIN)
-        return; // One of the runtime's own threads, racing with go_shutdown, which waits for it.
+void goro_start_unless_running(void) {
     pthread_mutex_lock(&lifecycle);
     if (!load_relaxed(&goro_running))
         start();
     pthread_mutex_unlock(&lifecycle);
+}
+
+void goro_start_runtime(void) {
+    // Any other is one of the runtime's own threads, racing with go_shutdown, which waits for it.
+    if (goro_machine()->role == GORO_MACHINE_PLAIN)
+        goro_start_unless_running();
+}
+
+GORO_IN_CHILD(GORO_FORK_RESET) {
+    lifecycle = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    monitor.running = caretaker.running = false;
+    shutdown_tasks = (struct goro_list){0};
 }
 
 // A plain thread that waits for a descriptor needs the poller as much as a goroutine would.

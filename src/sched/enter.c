@@ -1,6 +1,5 @@
 #include "sched/enter.h"
 
-#include "base/print.h"
 #include "core/hooks.h"
 #include "dispatch/grant.h"
 #include "dispatch/preempt.h"
@@ -17,12 +16,10 @@ static uint32_t announce(struct goro_machine *m) {
 
 static struct goro_machine *attend(bool can_block) {
     struct goro_machine *m = goro_machine();
-    if (unlikely(goro_scheduler.forked))
-        goro_fatal(
-            "goro was called in the child of a fork, which has none of its threads; the child may only "
-            "exec or _exit");
     if (unlikely(!m))
         m = goro_adopt_plain_thread();
+    if (unlikely(load_acquire(&goro_scheduler.forked) || load_relaxed(&m->attention) & GORO_ATTEND_FORKED))
+        goro_recover_from_fork(m);
     uint32_t attention = announce(m);
     if (m->role != GORO_MACHINE_WORKER)
         return m;

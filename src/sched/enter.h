@@ -37,6 +37,13 @@ GORO_INLINE struct goro_machine *goro_enter_blocking(void) {
     return likely(m) ? m : goro_enter_slowly(true);
 }
 
+// For a call that reads an object before it enters, if it enters at all. The child of a fork mends them
+// first.
+GORO_INLINE void goro_recover_if_forked(void) {
+    if (unlikely(load_acquire(&goro_scheduler.forked)))
+        goro_leave(goro_enter());
+}
+
 // Starts the runtime if need be. The caller has entered and holds no lock.
 GORO_INLINE void goro_ensure_started(struct goro_machine *m) {
     if (unlikely(!m->processor) && !load_acquire(&goro_running))

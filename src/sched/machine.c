@@ -1,8 +1,10 @@
 #include "sched/machine.h"
 
+#include "base/fork.h"
 #include "base/print.h"
 #include "core/hooks.h"
 #include "core/scheduler.h"
+#include "dispatch/wake.h"
 #include "lock/bias.h"
 #include "os/errors.h"
 
@@ -15,14 +17,27 @@ static struct goro_scheduler *const scheduler = &goro_scheduler;
 
 static pthread_key_t plain_thread_key;
 
+static uint32_t first_attention(void) {
+    return GORO_ATTEND_DETACHED | (scheduler->has_barrier ? 0 : GORO_ATTEND_FENCE) |
+           (goro_observing(GORO_OBSERVE_ANY) ? GORO_ATTEND_OBSERVED : 0);
+}
+
 void goro_machine_init(struct goro_machine *m, enum goro_machine_role role) {
     static struct goro_exceptions none;
     *m = (struct goro_machine){.role = role, .bias = &m->no_bias, .spins.to_skip = 1, .exceptions = &none};
     goro_bias_init(&m->no_bias, 0);
     store_relaxed(&m->in_runtime, true);
-    store_relaxed(&m->attention, GORO_ATTEND_DETACHED | (scheduler->has_barrier ? 0 : GORO_ATTEND_FENCE) |
-                                     (goro_observing(GORO_OBSERVE_ANY) ? GORO_ATTEND_OBSERVED : 0));
+    store_relaxed(&m->attention, first_attention());
     m->random = goro_settings.seeded ? goro_settings.seed : (uint64_t)goro_clock() ^ (uintptr_t)m;
+}
+
+void goro_machine_forget_others(struct goro_machine *m) {
+    store_relaxed(&m->attention, first_attention());
+    m->granted = NULL;
+    m->link = m->all = (struct goro_link){0};
+    m->state = GORO_MACHINE_SPARE;
+    m->slice_end = 0;
+    store_relaxed(&m->inquiry, NULL);
 }
 
 void goro_machine_bind(struct goro_machine *m) {
@@ -43,15 +58,49 @@ struct goro_machine *goro_machine_allocate(void) {
     return m;
 }
 
+// The child of a fork must find the plain threads that were waiting. Whenever that comes, the list is whole
+// in the direction of `next_plain`.
+static struct goro_spin plain_lock;
+static _Atomic(struct goro_machine *) first_plain;
+
+static void list_plain_thread(struct goro_machine *m) {
+    goro_spin_lock(&plain_lock, GORO_RANK_LAST);
+    struct goro_machine *next = load_relaxed(&first_plain);
+    if (next)
+        next->plain_place = &m->next_plain;
+    store_relaxed(&m->next_plain, next);
+    store_release(m->plain_place = &first_plain, m);
+    goro_spin_unlock(&plain_lock);
+}
+
+static void unlist_plain_thread(struct goro_machine *m) {
+    goro_spin_lock(&plain_lock, GORO_RANK_LAST);
+    struct goro_machine *next = load_relaxed(&m->next_plain);
+    if (next)
+        next->plain_place = m->plain_place;
+    store_relaxed(m->plain_place, next);
+    goro_spin_unlock(&plain_lock);
+}
+
+// At once, because later the list may have the child's own threads too.
+GORO_IN_CHILD(GORO_FORK_AT_ONCE) {
+    _Atomic(struct goro_machine *) *place = &first_plain;
+    for (struct goro_machine *m; (m = load_relaxed(place)); place = &m->next_plain) {
+        m->plain_place = place;
+        if (m != goro_machine())
+            goro_abandon(&m->plain_goroutine);
+    }
+}
+
 static void forget_plain_thread(void *record) {
     struct goro_machine *m = record;
     if (m->plain_frame.destroy_locals)
         m->plain_frame.destroy_locals(&m->plain_frame);
     goro_this_machine = NULL;
+    unlist_plain_thread(m);
     goro_hook_let_go(m);
     free(m);
-    if (!scheduler->forked)
-        goro_suspect_deadlock();
+    goro_suspect_deadlock();
 }
 
 static void make_plain_thread_key(void) {
@@ -73,5 +122,6 @@ struct goro_machine *goro_adopt_plain_thread(void) {
     store_relaxed(&m->current->state, GORO_GOROUTINE_RUNNING);
     store_relaxed(&m->current->machine, m);
     goro_machine_bind(m);
+    list_plain_thread(m);
     return m;
 }

@@ -8,6 +8,9 @@ struct goro_machine *goro_machine_allocate(void);
 
 void goro_machine_init(struct goro_machine *m, enum goro_machine_role role);
 
+// In the child of a fork: takes back all that other threads had written in the caller's `m`.
+void goro_machine_forget_others(struct goro_machine *m);
+
 // Makes `m` the calling thread's.
 void goro_machine_bind(struct goro_machine *m);
 

@@ -1,5 +1,6 @@
 #include "sched/worker.h"
 
+#include "base/fork.h"
 #include "dispatch/grant.h"
 #include "dispatch/preempt.h"
 #include "sched/machine.h"
@@ -80,9 +81,15 @@ static void enlist(struct goro_machine *m) {
     scheduler->machines_in[m->state]++;
 }
 
-void goro_worker_run_first(struct goro_machine *m, struct goro_goroutine *g) {
+// Ending the process's first thread would confuse the tools that watch it.
+[[noreturn]] static void stay_for_good(void) {
+    for (;;)
+        pause();
+}
+
+// For a thread that comes with a goroutine, and is the first of its process.
+static void enlist_first(struct goro_machine *m) {
     m->first = true;
-    m->picked = m->current = g;
     goro_scheduler_lock();
     enlist(m);
     scheduler->machine_count++;
@@ -92,10 +99,24 @@ void goro_worker_run_first(struct goro_machine *m, struct goro_goroutine *g) {
         goro_stop_when_computing(m);
     }
     goro_scheduler_unlock();
+}
+
+GORO_IN_CHILD(GORO_FORK_RESET) {
+    free_machines = (struct goro_list){0};
+}
+
+void goro_worker_rejoin(struct goro_machine *m) {
+    goro_machine_forget_others(m);
+    goro_thread_attach(&m->thread);
+    enlist_first(m);
+}
+
+void goro_worker_run_first(struct goro_machine *m, struct goro_goroutine *g) {
+    m->picked = m->current = g;
+    enlist_first(m);
     m->current = NULL;
     goro_schedule(m);
-    for (;;) // Ending the process's first thread would confuse the tools that watch it.
-        pause();
+    stay_for_good();
 }
 
 static void *run_machine(void *record) {
@@ -109,6 +130,8 @@ static void *run_machine(void *record) {
     goro_scheduler_unlock();
 
     goro_schedule(m);
+    if (m->first) // It has forked.
+        stay_for_good();
     goro_thread_detach(&m->thread);
     goro_this_machine = NULL;
     return NULL;

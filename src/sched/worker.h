@@ -17,6 +17,9 @@ bool goro_worker_await_processor(struct goro_machine *m);
 // Runs `g` with the calling thread as an M, for go_main. The runtime is running.
 [[noreturn]] void goro_worker_run_first(struct goro_machine *m, struct goro_goroutine *g);
 
+// Makes the thread of a goroutine that has forked the child's first M. The runtime is running.
+void goro_worker_rejoin(struct goro_machine *m);
+
 // For the caretaker. The first starts a thread, which takes a P that wants one.
 bool goro_worker_start(const sigset_t *mask);
 void goro_workers_join_ended(void);

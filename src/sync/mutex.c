@@ -37,6 +37,8 @@ int goro_mutex_contend(struct goro_machine **m, struct goro_mutex *mutex, enum g
                        struct goro_channel *done) {
     struct goro_wait wait = {.lock = &mutex->lock, .queue = &mutex->waiters, .reason = reason, .done = done};
     int64_t since = goro_now();
+    if (unlikely(mutex->waking_mark != goro_process_mark))
+        mutex->waking = false;
     for (int losses = 1;; losses++) {
         int result = goro_block(*m, &wait);
         if (result < 0)
@@ -58,8 +60,10 @@ void goro_mutex_give(struct goro_machine *m, struct goro_mutex *mutex) {
     struct goro_waiter *waiter = mutex->waking ? NULL : goro_claim_next(&mutex->waiters);
     bool hand_over = waiter && waiter->data;
     mutex->locked = hand_over;
-    if (waiter)
+    if (waiter) {
         mutex->waking = !hand_over;
+        mutex->waking_mark = goro_process_mark;
+    }
     goro_unlock(m, &mutex->lock);
     if (waiter)
         goro_wake(m, waiter->goroutine, hand_over ? HANDED_OVER : COMPETE);

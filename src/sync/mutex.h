@@ -11,7 +11,8 @@ struct goro_mutex {
     struct goro_lock lock;
     struct goro_list waiters; // One with `data` set is starving.
     bool locked;
-    bool waking; // A woken waiter is on its way to compete.
+    bool waking;         // A woken waiter is on its way to compete.
+    uint8_t waking_mark; // The goro_process_mark of that waiter, which the child of a fork lacks.
     uint8_t spins_to_skip;
     uint32_t spin_ended; // The low bits of the clock, when a spin last won.
 };

@@ -1,6 +1,7 @@
 // A once is a single word, since programs keep many and hardly ever wait for one. The first caller to wait
 // makes it a queue, which is found by the once's address, and the call's end frees that.
 #include "arch/call.h"
+#include "base/fork.h"
 #include "base/null.h"
 #include "base/trie.h"
 #include "context/context.h"
@@ -125,4 +126,9 @@ void go_once_call(go_once *once, const go_call *call) {
 
 int go_once_call_ctx(go_once *once, go_ctx *ctx, const go_call *call) {
     return do_once("go_once_do_ctx", once, ctx, call);
+}
+
+GORO_IN_CHILD(GORO_FORK_RESET) {
+    for (struct shard *shard = shards; shard < shards + SHARDS; shard++)
+        shard->queues = (struct goro_trie){0};
 }

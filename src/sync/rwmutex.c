@@ -220,6 +220,19 @@ bool go_rwmutex_tryrlock(go_rwmutex *storage) {
     return taken;
 }
 
+// Gives up the writers' mutex, releases the lock, and leaves the runtime.
+static void end_writing(struct goro_machine *m, struct rwmutex *rwmutex) {
+    struct goro_list admitted = {};
+    for (struct goro_waiter *reader; (reader = goro_claim_next(&rwmutex->waiting_readers));) {
+        goro_list_append(&admitted, &reader->link);
+        rwmutex->readers++;
+    }
+    goro_mutex_give(m, &rwmutex->writers);
+    if (!goro_list_empty(&admitted))
+        goro_wake_all(m, &admitted, 0);
+    goro_leave(m);
+}
+
 static GORO_NOINLINE void read_unlock_slowly(struct rwmutex *rwmutex) {
     struct goro_machine *m = goro_enter();
     goro_race_release(after_readers(rwmutex));
@@ -229,6 +242,11 @@ static GORO_NOINLINE void read_unlock_slowly(struct rwmutex *rwmutex) {
             gather(m, rwmutex);
         if (!rwmutex->readers)
             misused(m, rwmutex, "sync: RUnlock of unlocked RWMutex");
+        if (unlikely(goro_first_is_abandoned(&rwmutex->draining))) { // A fork has left the writer behind.
+            goro_list_pop(&rwmutex->draining);
+            rwmutex->readers--;
+            return end_writing(m, rwmutex);
+        }
         struct goro_waiter *writer = --rwmutex->readers ? NULL : goro_claim_next(&rwmutex->draining);
         goro_unlock(m, &rwmutex->writers.lock);
         if (writer)
@@ -246,19 +264,6 @@ void(go_rwmutex_runlock)(go_rwmutex *rwmutex) {
 static void announce_writer(struct rwmutex *rwmutex) {
     goro_race_acquire(after_writers(rwmutex));
     goro_race_acquire(after_readers(rwmutex));
-}
-
-// Gives up the writers' mutex, releases the lock, and leaves the runtime.
-static void end_writing(struct goro_machine *m, struct rwmutex *rwmutex) {
-    struct goro_list admitted = {};
-    for (struct goro_waiter *reader; (reader = goro_claim_next(&rwmutex->waiting_readers));) {
-        goro_list_append(&admitted, &reader->link);
-        rwmutex->readers++;
-    }
-    goro_mutex_give(m, &rwmutex->writers);
-    if (!goro_list_empty(&admitted))
-        goro_wake_all(m, &admitted, 0);
-    goro_leave(m);
 }
 
 // Starts under the lock, and ends outside the runtime.

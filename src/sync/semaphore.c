@@ -21,8 +21,15 @@ static struct semaphore *checked(go_sema *storage, long weight) {
     return (struct semaphore *)storage;
 }
 
+// A waiter that a fork has left behind would never withdraw, and would hold up the others for good.
+GORO_INLINE struct goro_link *first_waiter(struct semaphore *semaphore) {
+    while (unlikely(goro_first_is_abandoned(&semaphore->waiters)))
+        goro_list_pop(&semaphore->waiters);
+    return goro_list_first(&semaphore->waiters);
+}
+
 GORO_INLINE bool take(struct semaphore *semaphore, long weight) {
-    if (semaphore->available < weight || !goro_list_empty(&semaphore->waiters))
+    if (semaphore->available < weight || first_waiter(semaphore))
         return false;
     semaphore->available -= weight;
     return true;
@@ -43,7 +50,7 @@ static GORO_NOINLINE void release_slowly(struct semaphore *semaphore, long weigh
         goro_race_release(semaphore);
     goro_lock(m, &semaphore->lock);
     bool fits = give(semaphore, weight);
-    for (struct goro_link *link; (link = goro_list_first(&semaphore->waiters));) {
+    for (struct goro_link *link; (link = first_waiter(semaphore));) {
         long wanted = *(const long *)goro_waiter_of(link)->data;
         if (wanted > semaphore->available)
             break;

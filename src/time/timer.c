@@ -7,6 +7,7 @@
 // A ticker whose slot is full would only drop its ticks, so it pauses, off the wheel, until a receive empties
 // the slot.
 #include "events/timer.h"
+#include "base/fork.h"
 
 #include "base/null.h"
 #include "chan/channel.h"
@@ -24,6 +25,7 @@ struct timer {
     _Atomic(bool) due;
     bool detached; // The owner's hold goes when it has fired.
     bool is_ticker, paused;
+    bool has_work;         // Started, and neither stopped nor spent. The child of a fork goes by this alone.
     _Atomic(go_time) when; // Read without the lock as a hint.
     go_duration period;    // A ticker's.
     const void *site;      // NULL unless it is an after-func, whose call follows.
@@ -42,6 +44,7 @@ static void arm(struct goro_machine *m, struct timer *timer, go_time when) {
     static const struct goro_timer_kind calling = {.claim = claim, .fire = fire};
     static const struct goro_timer_kind sending = {.claim = claim, .fire = fire, .passive = true};
     store_relaxed(&timer->when, when);
+    timer->has_work = true;
     goro_timer_start(m, &timer->timer, timer->site ? &calling : &sending, when);
 }
 
@@ -58,6 +61,9 @@ static void end_ownership(struct goro_machine *m, struct timer *timer) {
 
 // Does what the timer is for, now that `when` has come. True if it has more to do.
 static bool expire(struct goro_machine *m, struct timer *timer) {
+    // Whoever this wakes may fork before it has returned, and the child must not do the work again.
+    if (!timer->is_ticker && (timer->site || !goro_list_empty(&timer->timed.channel.receivers)))
+        timer->has_work = false;
     if (timer->site) {
         if (goro_spawn(m, &(struct goro_spawn){.call = (const go_call *)timer->call, .site = timer->site}) ==
             0)
@@ -68,7 +74,7 @@ static bool expire(struct goro_machine *m, struct timer *timer) {
     go_time when = load_relaxed(&timer->when);
     goro_channel_offer(m, &timer->timed.channel, &when);
     if (!timer->is_ticker)
-        return false;
+        return timer->has_work = false;
     timer->paused = load_relaxed(&timer->timed.channel.count) != 0; // Whoever empties it then takes the lock.
     if (!timer->paused)
         arm_next_tick(m, timer);
@@ -145,7 +151,7 @@ static void start(struct goro_machine *m, struct timer *timer, go_time now, go_d
 // True if it was pending.
 static bool stop(struct goro_machine *m, struct timer *timer) {
     bool pending = disarm(m, timer) || timer->paused;
-    timer->paused = false;
+    timer->paused = timer->has_work = false;
     if (load_relaxed(&timer->timed.channel.count))
         pending |= goro_channel_poll(m, &timer->timed.channel, NULL);
     return pending;
@@ -154,11 +160,12 @@ static bool stop(struct goro_machine *m, struct timer *timer) {
 static go_timer *make(go_duration duration, go_duration period, const go_call *call, const void *site) {
     size_t size = sizeof(struct timer) + (call ? call->size : 0);
     struct goro_machine *m = goro_enter_started();
-    struct timer *timer = goro_channel_embed(m, size, GORO_CHANNEL_TIMED, GORO_HANDLE_TIMER);
+    struct timer *timer = goro_channel_embed(m, size, GORO_CHANNEL_TIMED);
     if (unlikely(!timer)) {
         goro_leave(m);
         go_panic("out of memory");
     }
+    go_timer *handle = goro_handle_of(timer);
     static const struct goro_timed_calls calls = {catch_up, resume};
     timer->timed.calls = &calls;
     timer->timed.channel.buffer = (char *)&timer->slot;
@@ -167,15 +174,16 @@ static go_timer *make(go_duration duration, go_duration period, const go_call *c
     goro_lock_init(m, &timer->lock);
     timer->timer = (struct goro_timer){0};
     atomic_init(&timer->due, false);
-    timer->detached = timer->paused = false;
+    timer->detached = timer->paused = timer->has_work = false;
     timer->is_ticker = period != 0;
     timer->period = period;
     timer->site = site;
     if (call)
         memcpy(timer->call, call, call->size);
     start(m, timer, goro_now(), duration); // Without the lock: nobody can see it before it is armed.
+    goro_handle_begin(handle, GORO_HANDLE_TIMER | GORO_HANDLE_CHANNEL);
     goro_leave(m);
-    return goro_handle_of(timer);
+    return handle;
 }
 
 go_timer *go_timer_new(go_duration duration) {
@@ -257,4 +265,23 @@ void go_timer_detach(go_timer *handle) {
     if (!will_fire)
         end_ownership(m, timer);
     goro_leave(m);
+}
+
+// A detached after-func is dropped, like the parent's goroutines: the child has no handle to stop it by.
+static void revive(void *object) {
+    struct timer *timer = object;
+    if (goro_object_is(object, GORO_HANDLE_SENDABLE) || !goro_channel_is_timed(&timer->timed.channel))
+        return;
+    bool is_full = load_relaxed(&timer->timed.channel.count) != 0;
+    timer->timer = (struct goro_timer){0};
+    store_relaxed(&timer->due, false);
+    timer->paused = timer->has_work && timer->is_ticker && is_full;
+    if (timer->has_work && timer->site && !goro_object_is(object, GORO_HANDLE_TIMER))
+        end_ownership(goro_machine(), timer);
+    else if (timer->has_work && !is_full)
+        arm(goro_machine(), timer, load_relaxed(&timer->when));
+}
+
+GORO_IN_CHILD(GORO_FORK_REVIVE) {
+    goro_each_object(GORO_HANDLE_CHANNEL, revive);
 }

@@ -394,7 +394,7 @@ TEST(an_ignored_signal_is_ignored_after_fork_and_exec_but_not_after_a_spawn, RUN
     assert_int_equal(stop_and_count(signals), 1);
 }
 
-FATAL_TEST(stopping_in_a_forked_child_is_fatal, "in the child of a fork", RUN_ONCE | NATIVE_ONLY) {
+TEST(a_forked_child_can_stop_and_subscribe_for_itself, NATIVE_ONLY) {
     go_chan(int) signals = subscribe_to(SIGTERM, 1);
     assert_ok(raise(SIGTERM));
     expect_signal(signals, SIGTERM); // By now the monitor has unblocked it.
@@ -402,9 +402,13 @@ FATAL_TEST(stopping_in_a_forked_child_is_fatal, "in the child of a fork", RUN_ON
     if (child == 0) {
         alarm(20);
         go_signal_stop(signals);
-        _exit(0);
+        assert_ok(go_signal_notify(signals, SIGTERM));
+        assert_ok(kill(getpid(), SIGTERM));
+        expect_signal(signals, SIGTERM);
+        _exit(stop_and_count(signals));
     }
-    _exit(status_of(child));
+    assert_int_equal(status_of(child), 0);
+    assert_int_equal(stop_and_count(signals), 0);
 }
 
 // system() does this to SIGINT.

@@ -1,5 +1,4 @@
-// Runs other programs, and this one again. A running goro program may fork only to exec, so a test that must
-// see a process end starts a fresh one.
+// Runs other programs, and this one again. A test that must see a process begin or end starts a fresh one.
 #include "support/harness.h"
 
 #include <fcntl.h>
