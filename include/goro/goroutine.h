@@ -24,6 +24,9 @@ typedef struct go_options {
  *
  * A program can do without it, since the runtime starts on first use, but only under go_main() is a
  * deadlock reported.
+ *
+ * A goroutine that calls `fork` is the first goroutine of the child, where a deadlock is reported too. If
+ * it was not the first in the parent, the child exits with 0 when it ends.
  */
 GO_API int go_main(int (*function)(int, char **), int argc, char **argv);
 

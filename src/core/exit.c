@@ -26,8 +26,7 @@ static void wait_for_report(void) {
 
 void goro_begin_exit(void) {
     store_relaxed(&goro_scheduler.exiting, true);
-    if (!goro_scheduler.forked)
-        goro_monitor_wake();
+    goro_monitor_wake();
 }
 
 bool goro_seize_stdout(void) {
@@ -72,7 +71,7 @@ static void seize_for_last_flush(void) {
 // before libc flushes its streams, which it may do without their locks.
 static __attribute__((destructor(101))) void before_last_flush(void) {
     wait_for_report();
-    if (load_relaxed(&goro_running) && !goro_scheduler.forked) {
+    if (load_relaxed(&goro_running)) {
         goro_hook_ending();
         seize_for_last_flush();
     }
