@@ -49,7 +49,8 @@ void goro_hook_fire(struct goro_machine *m, const struct goro_timer_kind *kind, 
 void *goro_hook_allocate(size_t size);
 void *goro_hook_allocate_object(size_t size); // It has a seal, as if from an earlier use.
 void goro_hook_free(void *block);
-void goro_hook_each_object(unsigned kind, void (*visit)(void *object));
+typedef void goro_object_visitor(void *object);
+void goro_hook_each_object(unsigned kind, goro_object_visitor *visit); // See goro_each_object.
 
 // Has the checker report `object`, which may be NULL, if it has been freed. It cannot see our own loads.
 void goro_hook_check(const void *object);

@@ -65,7 +65,7 @@ void goro_hook_let_go(void *block) {
         take_out(&kept, (uintptr_t)block);
 }
 
-void goro_hook_each_object(unsigned kind, void (*visit)(void *object)) {
+void goro_hook_each_object(unsigned kind, goro_object_visitor *visit) {
     for (size_t i = 0; i < BUCKETS; i++) {
         for (struct member *member = load_relaxed(&objects.buckets[i]), *next; member; member = next) {
             next = load_relaxed(&member->next);

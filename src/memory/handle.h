@@ -70,7 +70,7 @@ GORO_INLINE bool goro_object_is(void *object, unsigned kind) {
 }
 
 // For the child of a fork: calls `visit`, which may free it, on each object that has live handles of `kind`.
-void goro_each_object(unsigned kind, void (*visit)(void *object));
+void goro_each_object(unsigned kind, goro_object_visitor *visit);
 
 // Makes live the handles of an object that was allocated with none. A context, a timer or a descriptor gets
 // them last, so that goro_each_object finds only whole ones.

@@ -342,7 +342,7 @@ void goro_each_goroutine(bool (*visit)(struct goro_goroutine *g, void *argument)
     }
 }
 
-void goro_each_object(unsigned kind, void (*visit)(void *object)) {
+void goro_each_object(unsigned kind, goro_object_visitor *visit) {
     if (goro_observing(GORO_OBSERVE_MEMORY))
         return goro_hook_each_object(kind, visit);
     for (size_t size_class = GORO_POOL_SIZES + 1; size_class < GORO_POOL_CLASSES; size_class++)

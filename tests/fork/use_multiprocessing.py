@@ -1,4 +1,4 @@
-"""Forks workers from a Python whose plugin has goroutines running, and uses the plugin in each."""
+"""Forks workers beside a plugin's goroutines, and uses the plugin in each."""
 
 import ctypes
 import multiprocessing
@@ -25,4 +25,5 @@ plugin.start_ticking()
 use_workers()
 plugin.call_in_goroutine(ctypes.CFUNCTYPE(None)(use_workers))
 results.append([sum_of_squares(count) for count in COUNTS])
-assert results == 3 * [[sum(i * i for i in range(count + 1)) for count in COUNTS]], results
+expected = [sum(i * i for i in range(count + 1)) for count in COUNTS]
+assert results == 3 * [expected], results
