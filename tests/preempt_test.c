@@ -117,6 +117,35 @@ TEST(preemption_never_makes_a_system_call_fail_with_eintr, NATIVE_ONLY) {
     stop_load(&load);
 }
 
+// The usual way to wait for a signal without a race. None is ever sent.
+static void work_masked_and_wait(void) {
+    sigset_t all, none, earlier, pending;
+    sigfillset(&all);
+    sigemptyset(&none);
+    struct load load = {0};
+    start_load(&load, spin, 1);
+    for (int i = 0; i < 8; i++) {
+        compute_for(i * 2 * GO_MS); // So that the alarm is set before the mask closes, as well as after.
+        pthread_sigmask(SIG_BLOCK, &all, &earlier);
+        for (int wait = 0; wait < 2; wait++) { // The first loses it its P.
+            compute_for(8 * GO_MS);
+            sigpending(&pending);
+            assert_false(sigismember(&pending, SIGURG));
+            assert_int_equal(ppoll(NULL, 0, &(struct timespec){.tv_nsec = 3 * GO_MS}, &none), 0);
+        }
+        pthread_sigmask(SIG_SETMASK, &earlier, NULL);
+    }
+    stop_load(&load);
+}
+
+TEST(the_signal_is_not_left_pending_where_the_program_started_masked, PLAIN_THREAD | RUN_ONCE | NATIVE_ONLY) {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, NULL);
+    go_maxprocs(1);
+    run_in_goroutine(work_masked_and_wait);
+}
+
 static void assert_spinners_lose_their_ps(void) {
     struct load load = {0};
     start_load(&load, spin, go_maxprocs(0) + 1);

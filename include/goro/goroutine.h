@@ -85,14 +85,15 @@ GO_API long go_count(void);
 
 /**
  * Sets how many goroutines may run at once (the number of Ps), up to 1,024; `n < 1` only asks. The default is
- * `GORO_MAXPROCS`, or else follows the CPU affinity and the cgroup quota. Under `GORO_SEED` it stays 1. Can
- * block.
+ * `GORO_MAXPROCS`, or else follows the CPU affinity and the cgroup quota: while goroutines run, within a
+ * second of a change, until this call sets a number. Under `GORO_SEED` it stays 1. Can block.
  *
  * @return The earlier value.
  */
 GO_API int go_maxprocs(int n);
 
-/** Returns how many CPUs the process may run on. Never blocks. */
+/** Returns how many CPUs the process may run on. While goroutines run, it follows a change within a second.
+ * Never blocks. */
 GO_API int go_num_cpu(void);
 
 /**

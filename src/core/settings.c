@@ -2,6 +2,8 @@
 #include "core/settings_parser.h"
 
 #include "base/print.h"
+#include "os/alarm.h"
+#include "os/cgroup.h"
 #include "os/clock.h"
 #include "os/cpu.h"
 
@@ -130,7 +132,7 @@ static bool parse_preempt(struct goro_settings *settings, struct text text) {
     uint64_t on;
     if (!parse_word(text, switches, &on))
         return false;
-    settings->preempt = on;
+    settings->preempt = settings->alarms = on;
     return true;
 }
 
@@ -200,9 +202,16 @@ const char *goro_settings_parse(struct goro_settings *settings, const char *name
     goro_fatal("%s=\"%s%s\" is not valid: expected %s", name, shown, value[length] ? "..." : "", accepted);
 }
 
+int goro_default_processors(const struct goro_settings *settings) {
+    int quota = goro_cgroups_quota(settings->cgroups);
+    return (int)goro_min(settings->cpus, quota && quota < GORO_MAX_PROCESSORS ? quota : GORO_MAX_PROCESSORS);
+}
+
 void goro_settings_load(void) {
-    struct goro_settings settings = {
-        .cpus = goro_cpu_count(), .stack_size = GORO_DEFAULT_STACK_SIZE, .preempt = true};
+    struct goro_settings settings = {.cpus = (int)goro_max(goro_cpu_count(), 1),
+                                     .stack_size = GORO_DEFAULT_STACK_SIZE,
+                                     .preempt = true,
+                                     .alarms = goro_alarms_spare_system_calls()};
     for (const struct variable *variable = variables; variable->name; variable++) {
         // A set-user-ID program must not write a trace wherever its caller says.
         const char *value = secure_getenv(variable->name);
@@ -210,10 +219,10 @@ void goro_settings_load(void) {
         if (accepted)
             refuse(variable->name, value, accepted);
     }
+    settings.processors_chosen = settings.processors != 0;
     if (!settings.processors) {
-        int quota = goro_cpu_quota();
-        int64_t usable = quota ? goro_min(quota, settings.cpus) : settings.cpus;
-        settings.processors = (int)goro_min(usable, GORO_MAX_PROCESSORS);
+        settings.cgroups = goro_cgroups_find("");
+        settings.processors = goro_default_processors(&settings);
     }
     goro_settings = settings;
 }

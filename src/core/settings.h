@@ -10,10 +10,14 @@ enum { GORO_MAX_PROCESSORS = 1024 };
 #define GORO_MAX_STACK_SIZE ((size_t)1 << 30)
 
 struct goro_settings {
-    int cpus;                    // By affinity.
-    int processors;              // GORO_MAXPROCS, or what affinity and the cgroup quota allow.
-    size_t stack_size;           // GORO_STACK_SIZE.
-    bool preempt;                // GORO_PREEMPT: whether the runtime may send a signal.
+    _Atomic(int) cpus;           // By affinity; see helpers/cpu_watch.c.
+    struct goro_cgroup *cgroups; // Unless GORO_MAXPROCS is set.
+    _Atomic(bool)
+        processors_chosen; // By GORO_MAXPROCS or go_maxprocs, so their number no longer follows the CPUs.
+    int processors;        // GORO_MAXPROCS, or what affinity and the cgroup quota allowed at the start.
+    size_t stack_size;     // GORO_STACK_SIZE.
+    bool preempt;          // GORO_PREEMPT: whether the runtime may send a signal.
+    bool alarms;           // It may do so to preempt: GORO_PREEMPT says so, or no system call would notice.
     int64_t schedtrace_interval; // GORO_SCHEDTRACE in nanoseconds, or 0.
     const char *trace_path;      // GORO_TRACE, or NULL.
     bool seeded;                 // GORO_SEED is set.
@@ -24,3 +28,6 @@ extern GORO_HIDDEN struct goro_settings goro_settings;
 
 // Fills goro_settings. A value that makes no sense is fatal, with a message that names the variable.
 void goro_settings_load(void);
+
+// The number of Ps that `cpus` and the cgroup quota now allow. It takes none of libc's locks.
+int goro_default_processors(const struct goro_settings *settings);

@@ -19,7 +19,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/syscall.h>
 
 #define ANSWER_TIMEOUT GORO_SECOND
 #define LONGEST_PAUSE (16 * GORO_MILLISECOND)
@@ -134,13 +133,13 @@ static bool unwind_copy(const struct goro_inquiry *inquiry, struct goro_backtrac
 }
 
 // Rings the thread's bell and sets its alarm. False if no signal can be used.
-static bool prompt(struct goro_inquiry *inquiry, bool interrupt) {
+static bool prompt(struct goro_inquiry *inquiry, bool last, bool interrupt) {
     struct goro_machine *self = goro_enter(), *m = inquiry->m;
     goro_scheduler_lock();
-    bool alarmed = goro_linked(&m->all) && goro_stop_soon(m);
+    bool alarmed = goro_linked(&m->all) && (last ? goro_stop_soon_regardless(m) : goro_stop_soon(m));
     if (alarmed && interrupt) {
         store_relaxed(&inquiry->stay, true);
-        syscall(SYS_tgkill, getpid(), m->thread.id, GORO_PREEMPT_SIGNAL);
+        goro_interrupt(m);
     }
     if (goro_linked(&m->all))
         goro_scheduler_ring(&m->bell);
@@ -174,7 +173,7 @@ static void try_to_settle(struct goro_inquiry *inquiry, bool last) {
     if (blocked)
         store_relaxed(&inquiry->seen_blocked, true);
     bool interrupt = blocked && last && !load_relaxed(&inquiry->stay);
-    bool alarmed = prompt(inquiry, interrupt);
+    bool alarmed = prompt(inquiry, last, interrupt);
     if (alarmed && interrupt)
         return;
 

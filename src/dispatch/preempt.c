@@ -13,6 +13,9 @@
 #include "dispatch/share.h"
 #include "os/errors.h"
 
+#include <sys/syscall.h>
+#include <unistd.h>
+
 static struct goro_scheduler *const scheduler = &goro_scheduler;
 
 static struct goro_machine *first_preempted(void) {
@@ -158,10 +161,24 @@ void goro_preemption_start(void) {
         sigaction(GORO_PREEMPT_SIGNAL, &action, NULL);
 }
 
+static bool set_alarm(struct goro_machine *m, int64_t cpu_time) {
+    return handler_is(on_alarm) && goro_alarm_set(&m->thread.alarm, cpu_time, m == goro_machine());
+}
+
 bool goro_stop_soon(struct goro_machine *m) {
-    return handler_is(on_alarm) && goro_thread_set_alarm(&m->thread, 1);
+    return goro_settings.alarms && set_alarm(m, 1);
 }
 
 bool goro_stop_when_computing(struct goro_machine *m) {
-    return handler_is(on_alarm) && goro_thread_set_alarm(&m->thread, GORO_GRACE);
+    return goro_settings.alarms && set_alarm(m, GORO_GRACE);
+}
+
+bool goro_stop_soon_regardless(struct goro_machine *m) {
+    return set_alarm(m, 1);
+}
+
+void goro_interrupt(struct goro_machine *m) {
+    GORO_KEEP_ERRNO;
+    if (handler_is(on_alarm) && !load_relaxed(&m->thread.alarm.muted))
+        syscall(SYS_tgkill, getpid(), m->thread.id, GORO_PREEMPT_SIGNAL);
 }

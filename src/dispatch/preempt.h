@@ -17,6 +17,12 @@ GORO_INLINE bool goro_forget_requests(struct goro_machine *m) {
 bool goro_stop_soon(struct goro_machine *m);
 bool goro_stop_when_computing(struct goro_machine *m);
 
+// For a process that is ending: goro_stop_soon, even on a kernel where that may interrupt a system call.
+bool goro_stop_soon_regardless(struct goro_machine *m);
+
+// Sends the signal now, if it can be used, and so interrupts any system call.
+void goro_interrupt(struct goro_machine *m);
+
 // Asks the goroutine that got `p` at `switches` to end its turn: `how` is GORO_ATTEND_YIELD or
 // GORO_ATTEND_STOP.
 static inline void goro_end_turn(struct goro_processor *p, struct goro_machine *holder, uint64_t switches,

@@ -35,7 +35,7 @@ static void handle(int signo, siginfo_t *info, void *context);
 
 static bool is_alarm(const siginfo_t *info) {
     struct goro_machine *m = goro_machine();
-    return m && goro_thread_is_own_alarm(&m->thread, info);
+    return m && goro_alarm_sent(&m->thread.alarm, info);
 }
 
 static bool is_caught(int signo) {

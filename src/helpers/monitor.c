@@ -11,7 +11,8 @@
 // monitor sweeps the pollers that nobody has polled lately. While it is dormant it watches them instead, and
 // sweeps GORO_STUCK after an event.
 //
-// It also passes on the signals that the program has subscribed to (events/signals.c).
+// It also passes on the signals that the program has subscribed to (events/signals.c), and follows changes in
+// the CPUs that it may use (helpers/cpu_watch.c).
 //
 // It never calls malloc, stdio or pthread_create: a preempted thread may hold their locks. When nothing runs,
 // it sleeps until a P wakes.
@@ -25,6 +26,7 @@
 #include "events/poller.h"
 #include "events/signals.h"
 #include "events/timer.h"
+#include "helpers/cpu_watch.h"
 
 // A signal that has not come by now is masked, or its thread has no CPU.
 #define SIGNAL_TIMEOUT (2 * GORO_TIME_SLICE)
@@ -307,6 +309,7 @@ void goro_monitor_run(struct goro_machine *m) {
         survey.polled_count = 0;
         goro_signals_update_mask();
         goro_signals_deliver(m);
+        goro_watch_cpus(m, survey.now);
         if (survey.now >= survey.sweep_at)
             sweep(&survey);
         GORO_EACH_PROCESSOR(p) {

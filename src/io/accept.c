@@ -136,6 +136,8 @@ static ssize_t attempt_accept(struct goro_operation *operation, void *argument) 
         keep(listener, number);
         return error;
     }
+    if (listener->traits.kind == GORO_FD_TCP && listener->traits.tuned)
+        goro_socket_inherit(number, listener->number);
     goro_socket_set_peer(*connection, &listener->accept->peer);
     store_relaxed(&(*connection)->exposed, load_relaxed(&listener->exposed)); // It inherits the options.
     return 0;

@@ -127,8 +127,7 @@ static void await_other_uses(struct goro_fd *fd) {
 static void interrupt_acceptor(struct goro_fd *fd, struct goro_poller *stand_in) {
     struct goro_machine *acceptor = fd->accept->machine;
     goro_system(syscall(SYS_dup3, goro_poller_descriptor(stand_in), fd->number, O_CLOEXEC));
-    if (goro_stop_soon(acceptor)) // The signal is the runtime's to use.
-        goro_system(syscall(SYS_tgkill, getpid(), acceptor->thread.id, GORO_PREEMPT_SIGNAL));
+    goro_interrupt(acceptor);
 }
 
 // The handle is closed, so an acceptor that has yet to take the lock makes no call and keeps no result. True

@@ -13,11 +13,45 @@ void goro_socket_set(int number, int level, int name, int value) {
     goro_system(setsockopt(number, level, name, &value, sizeof value));
 }
 
+static const struct option {
+    int level, name, value;
+} tuning[] = {
+    {IPPROTO_TCP, TCP_NODELAY, 1},
+    {IPPROTO_TCP, TCP_KEEPIDLE, KEEP_ALIVE_SECONDS},
+    {IPPROTO_TCP, TCP_KEEPINTVL, KEEP_ALIVE_SECONDS},
+    {SOL_SOCKET, SO_KEEPALIVE, 1},
+};
+
+#define EACH_OPTION(option)                                                                          \
+    for (const struct option *(option) = tuning; (option) < tuning + sizeof tuning / sizeof *tuning; \
+         (option)++)
+
 void goro_socket_tune(int number) {
-    goro_socket_set(number, IPPROTO_TCP, TCP_NODELAY, 1);
-    goro_socket_set(number, IPPROTO_TCP, TCP_KEEPIDLE, KEEP_ALIVE_SECONDS);
-    goro_socket_set(number, IPPROTO_TCP, TCP_KEEPINTVL, KEEP_ALIVE_SECONDS);
-    goro_socket_set(number, SOL_SOCKET, SO_KEEPALIVE, 1);
+    EACH_OPTION(option) {
+        goro_socket_set(number, option->level, option->name, option->value);
+    }
+}
+
+static int value_of(int number, const struct option *option) {
+    int value = option->value;
+    goro_system(getsockopt(number, option->level, option->name, &value, &(socklen_t){sizeof value}));
+    return value;
+}
+
+// Linux copies a listener's options to its connections, and gVisor does not. The first connection shows which
+// kind of kernel this is.
+void goro_socket_inherit(int connection, int listener) {
+    static _Atomic(enum {UNKNOWN, COPIES, DOES_NOT_COPY}) kernel;
+    if (likely(load_relaxed(&kernel) == COPIES))
+        return;
+    bool copied = load_relaxed(&kernel) == UNKNOWN;
+    EACH_OPTION(option) {
+        int value = value_of(listener, option);
+        copied = copied && value_of(connection, option) == value;
+        if (!copied)
+            goro_socket_set(connection, option->level, option->name, value);
+    }
+    store_relaxed(&kernel, copied ? COPIES : DOES_NOT_COPY);
 }
 
 static _Atomic(bool) has_forked;

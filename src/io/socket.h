@@ -9,6 +9,9 @@ int goro_socket_open(struct goro_fd **out, int family, int type);
 // No Nagle delay, and keep-alives.
 void goro_socket_tune(int number);
 
+// Sees that a connection has those options as its listener has them.
+void goro_socket_inherit(int connection, int listener);
+
 // A socket works without any of the options that the library sets, so a refusal is passed over.
 void goro_socket_set(int number, int level, int name, int value);
 

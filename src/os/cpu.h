@@ -1,8 +1,5 @@
-// How much CPU this process may use.
+// The CPUs that a thread may use.
 #pragma once
 
-// The CPUs in the calling thread's affinity mask; at least 1.
+// How many are in the calling thread's affinity mask, or 0 if the kernel will not say.
 int goro_cpu_count(void);
-
-// The tightest cgroup v1 or v2 quota on this process, rounded up to whole CPUs; 0 if there is none.
-int goro_cpu_quota(void);

@@ -9,6 +9,12 @@ void goro_fault_signals(sigset_t *set) {
             sigaddset(set, signo);
 }
 
+void goro_remove_fault_signals(sigset_t *set) {
+    for (int signo = 1; signo < NSIG; signo++)
+        if (goro_is_fault_signal(signo))
+            sigdelset(set, signo);
+}
+
 static bool ends_by_default(int signo) {
     return signo != SIGCHLD && signo != SIGURG && signo != SIGWINCH && signo != SIGCONT && signo != SIGSTOP &&
            signo != SIGTSTP && signo != SIGTTIN && signo != SIGTTOU;

@@ -27,6 +27,7 @@ static inline bool goro_is_fault_signal(int signo) {
 }
 
 void goro_fault_signals(sigset_t *set);
+void goro_remove_fault_signals(sigset_t *set);
 
 // Call it before raising a signal for its default action. The kernel drops such a signal for the first
 // process of a PID namespace, so that exits here, with the status that a shell would give.

@@ -15,10 +15,6 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
-#ifndef sigev_notify_thread_id
-#define sigev_notify_thread_id _sigev_un._tid
-#endif
-
 // A thread's mapping is a guard, its signal stack and, if we made the thread, its own stack.
 enum { SIGNAL_STACK_SIZE = 256 << 10, STACK_SIZE = 256 << 10 };
 
@@ -148,9 +144,9 @@ void goro_thread_attach(struct goro_thread *thread) {
     GORO_KEEP_ERRNO;
     thread->id = (int)syscall(SYS_gettid);
     pthread_getcpuclockid(pthread_self(), &thread->cpu_clock);
-    sigset_t faults;
+    sigset_t faults, mask;
     goro_fault_signals(&faults);
-    pthread_sigmask(SIG_UNBLOCK, &faults, NULL);
+    pthread_sigmask(SIG_UNBLOCK, &faults, &mask);
 
     stack_t present;
     sigaltstack(NULL, &present);
@@ -159,15 +155,11 @@ void goro_thread_attach(struct goro_thread *thread) {
             &(stack_t){.ss_sp = (char *)thread->mapping + goro_page_size(), .ss_size = SIGNAL_STACK_SIZE},
             NULL);
 
-    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = GORO_PREEMPT_SIGNAL};
-    event.sigev_notify_thread_id = thread->id;
-    event.sigev_value.sival_ptr = thread;
-    thread->has_alarm = timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &thread->alarm) == 0;
+    goro_alarm_create(&thread->alarm, thread->id, sigismember(&mask, GORO_PREEMPT_SIGNAL));
 }
 
 void goro_thread_detach(struct goro_thread *thread) {
-    if (thread->has_alarm)
-        timer_delete(thread->alarm);
+    goro_alarm_destroy(&thread->alarm);
     stack_t present;
     sigaltstack(NULL, &present);
     if (present.ss_sp == (char *)thread->mapping + goro_page_size())
@@ -214,17 +206,6 @@ void goro_thread_hurry(struct goro_thread *thread) {
         attributes.runtime = 100 * GORO_MICROSECOND;
         syscall(SYS_sched_setattr, id, &attributes, 0);
     }
-}
-
-bool goro_thread_set_alarm(struct goro_thread *thread, int64_t cpu_time) {
-    GORO_KEEP_ERRNO;
-    return thread->has_alarm &&
-           timer_settime(thread->alarm, 0, &(struct itimerspec){.it_value = goro_timespec(cpu_time)}, NULL) ==
-               0;
-}
-
-bool goro_thread_is_own_alarm(const struct goro_thread *thread, const siginfo_t *info) {
-    return info->si_code == SI_TIMER && info->si_value.sival_ptr == thread;
 }
 
 // The name comes in parentheses and may hold anything, so fields are counted from the last parenthesis.

@@ -1,21 +1,17 @@
-// Kernel threads: making them, asking what they are doing, and interrupting them without breaking a system
-// call.
+// Kernel threads: making them, and asking what they are doing.
 #pragma once
 
-#include "base/compiler.h"
+#include "os/alarm.h"
 
 #include <pthread.h>
 #include <signal.h>
 #include <time.h>
 
-#define GORO_PREEMPT_SIGNAL SIGURG
-
 struct goro_thread {
     pthread_t handle;
     int id;
     clockid_t cpu_clock;
-    timer_t alarm;
-    bool has_alarm;
+    struct goro_alarm alarm;
     size_t program_stack_size; // Set before it is made, if the program's code will run on its own stack.
     void *mapping;             // Its stack and its signal stack.
     size_t mapping_size;
@@ -48,13 +44,6 @@ void goro_thread_end_exact_sleeps(long slack);
 // Asks the kernel to run the thread promptly when it wakes beside busy ones. Its creator calls this: the
 // thread itself might do so just as the program installs a filter.
 void goro_thread_hurry(struct goro_thread *thread);
-
-// Sends GORO_PREEMPT_SIGNAL once the thread has used `cpu_time` more. The kernel delivers it only on the way
-// back to user code, so no system call sees EINTR. False if the thread has no alarm.
-bool goro_thread_set_alarm(struct goro_thread *thread, int64_t cpu_time);
-
-// Whether a signal that the calling thread has taken is the alarm of `thread`, its own record.
-bool goro_thread_is_own_alarm(const struct goro_thread *thread, const siginfo_t *info);
 
 enum goro_thread_state { GORO_THREAD_UNKNOWN, GORO_THREAD_RUNNING, GORO_THREAD_ASLEEP, GORO_THREAD_ON_DISK };
 enum goro_thread_state goro_thread_state(int id);

@@ -14,6 +14,8 @@ int go_maxprocs(int n) {
     struct goro_machine *m = goro_enter();
     goro_scheduler_lock();
     int earlier = (int)load_relaxed(&scheduler->processor_limit);
+    if (n >= 1)
+        store_relaxed(&goro_settings.processors_chosen, true);
     if (n >= 1 && n != earlier && !goro_settings.seeded) {
         goro_processors_resize(m, (uint32_t)goro_min(n, GORO_MAX_PROCESSORS));
         goro_wake_processor_locked();

@@ -441,7 +441,7 @@ TEST(the_programs_own_timer_may_use_the_preemption_signal, RUN_ONCE) {
 TEST(the_runtimes_alarm_is_not_sent_to_a_subscriber, RUN_ONCE) {
     go_chan(int) signals = subscribe_to(SIGURG, 1);
     go_lock_thread();
-    assert_true(goro_thread_set_alarm(&goro_machine()->thread, 1));
+    assert_true(goro_alarm_set(&goro_machine()->thread.alarm, 1, true));
     compute_for(50 * GO_MS);
     assert_int_equal(stop_and_count(signals), 0);
 }

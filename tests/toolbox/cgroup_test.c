@@ -1,3 +1,4 @@
+#include "core/settings.h"
 #include "os/cgroup.h"
 #include "support/harness.h"
 
@@ -30,7 +31,9 @@ static int quota_with(const char *groups, const char *mounts, const char *const 
     for (; *files; files += 2)
         write_file(root, files[0], files[1]);
     errno = EDOM;
-    int quota = goro_cgroup_quota(root);
+    struct goro_cgroup *found = goro_cgroups_find(root);
+    int quota = goro_cgroups_quota(found);
+    goro_cgroups_free(found);
     assert_int_equal(errno, EDOM);
     assert_outcome(run_program((const char *const[]){"rm", "-r", root, NULL}, NULL), 0, "");
     return quota;
@@ -71,8 +74,36 @@ TEST(a_version_1_quota_is_found_in_a_container_s_mount, RUN_ONCE) {
 
 TEST(missing_foreign_and_malformed_files_mean_no_quota, RUN_ONCE) {
     const char *file = "sys/fs/cgroup/cpu.max", *limit = "100000 100000\n";
-    assert_int_equal(goro_cgroup_quota("/nonexistent"), 0);
+    assert_null(goro_cgroups_find("/nonexistent"));
     assert_int_equal(QUOTA("0::/../elsewhere\n", UNIFIED_MOUNT, file, limit), 0);
     assert_int_equal(QUOTA("\n0\n0:\n", UNIFIED_MOUNT, file, limit), 0);
     assert_int_equal(QUOTA("0::/\n1:cpu:/\n", " - \n1 - cgroup2\n1 2 3 / /x - cgroup\n", file, limit), 0);
+}
+
+// The runtime is given groups in a tree of the test's.
+CHILD(has_a_changing_quota, PLAIN_THREAD) {
+    const char *root = getenv("ROOT"), *file = "sys/fs/cgroup/cpu.max";
+    write_file(root, "proc/self/cgroup", "0::/\n");
+    write_file(root, "proc/self/mountinfo", UNIFIED_MOUNT);
+    write_file(root, file, "100000 100000\n");
+    if (go_num_cpu() < 2 || go_maxprocs(0) < 2)
+        skip_test("it needs two CPUs");
+    goro_cgroups_free(goro_settings.cgroups);
+    goro_settings.cgroups = goro_cgroups_find(root);
+    go(go_yield);
+    assert_eventually(go_maxprocs(0) == 1);
+    write_file(root, file, "200000 100000\n");
+    assert_eventually(go_maxprocs(0) == 2);
+
+    go_maxprocs(2);             // The monitor reads the groups no more.
+    write_file(root, file, ""); // As when no descriptor is free.
+    assert_int_equal(goro_cgroups_quota(goro_settings.cgroups), 2);
+}
+
+TEST(the_default_number_of_ps_follows_the_quota, RUN_ONCE | NATIVE_ONLY) {
+    char setting[] = "ROOT=/tmp/goro-cgroup-XXXXXX", *root = setting + strlen("ROOT=");
+    assert_non_null(mkdtemp(root));
+    struct outcome child = run_child(has_a_changing_quota, setting, "GORO_MAXPROCS");
+    assert_outcome(run_program((const char *const[]){"rm", "-r", root, NULL}, NULL), 0, "");
+    assert_outcome(child, 0, "");
 }
