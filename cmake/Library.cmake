@@ -10,7 +10,7 @@ endif()
 add_library(goro_objects OBJECT ${sources})
 set_target_properties(goro_objects PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
 target_include_directories(goro_objects PRIVATE include src)
-set(flags ${GORO_USAGE_FLAGS} -ftls-model=initial-exec -fno-plt -fasynchronous-unwind-tables
+set(flags ${GORO_USAGE_FLAGS} -ftls-model=initial-exec -fno-plt
     -falign-functions=64 # or a change elsewhere can move a hot path, and its speed by a tenth
     $<$<BOOL:${GORO_HAVE_UNWINDER}>:-fexceptions> # a C++ exception runs the clean-ups of go_recover and go_once_do
     $<$<CONFIG:>:-O2>) # a parent project may have chosen no build type
@@ -19,7 +19,7 @@ if(NOT CMAKE_C_FLAGS MATCHES "(^| )-g")
     list(APPEND flags $<$<NOT:$<CONFIG:Debug,RelWithDebInfo>>:-g1>)
 endif()
 target_compile_options(goro_objects PRIVATE "$<$<COMPILE_LANGUAGE:C>:${flags}>")
-target_compile_definitions(goro_objects PRIVATE $<$<NOT:$<BOOL:${GORO_HAVE_UNWINDER}>>:GORO_NO_UNWINDER>)
+target_compile_definitions(goro_objects PRIVATE GORO_LIBRARY_SOURCE $<$<NOT:$<BOOL:${GORO_HAVE_UNWINDER}>>:GORO_NO_UNWINDER>)
 
 if(GORO_ARCH STREQUAL "x86_64") # prefetching for a write, which older CPUs ignore
     target_compile_options(goro_objects PRIVATE $<$<COMPILE_LANGUAGE:C>:-mprfchw>)

@@ -23,8 +23,9 @@ if(NOT oldest OR CMAKE_C_COMPILER_VERSION VERSION_LESS oldest)
         "which is ${CMAKE_C_COMPILER_ID} ${CMAKE_C_COMPILER_VERSION}. Name another with CC, in a new build folder.")
 endif()
 
-# What a program that uses goro is compiled with. Probing keeps a large frame from stepping over a guard.
-set(GORO_USAGE_FLAGS -pthread)
+# What a program that uses goro is compiled with. The tables show whose frames a goroutine waits beneath, and
+# probing keeps a large frame from stepping over a guard.
+set(GORO_USAGE_FLAGS -pthread -fasynchronous-unwind-tables)
 check_c_compiler_flag(-fstack-clash-protection GORO_HAVE_STACK_PROBES)
 if(GORO_HAVE_STACK_PROBES)
     list(APPEND GORO_USAGE_FLAGS -fstack-clash-protection)

@@ -95,6 +95,26 @@ GO_API void go_library_with_abi_1(void);
 GORO_INLINE void goro_require_abi(void) {
     __asm__ volatile("" : : "r"(go_library_with_abi_1));
 }
+
+// Each file that includes this header tells the library that its module is no stranger to goro, and where its
+// C++ runtime keeps exceptions; see src/runtime/libraries.c. The references are weak, so that the header can
+// be included for its types alone.
+GO_API __attribute__((__weak__)) void go_module_loaded(void (*function)(void), void *(*cxx_runtime)(void));
+GO_API __attribute__((__weak__)) void go_module_unloading(void (*function)(void));
+extern __attribute__((__visibility__("default"), __weak__)) void *
+goro_cxx_runtime(void) __asm__("__cxa_get_globals");
+
+#ifndef GORO_LIBRARY_SOURCE
+static __attribute__((__constructor__(101))) void goro_on_load(void) {
+    if (go_module_loaded)
+        go_module_loaded(goro_on_load, goro_cxx_runtime);
+}
+
+static __attribute__((__destructor__(101))) void goro_on_unload(void) {
+    if (go_module_unloading)
+        go_module_unloading(goro_on_unload);
+}
+#endif
 /** @endcond */
 
 GORO_END_DECLS

@@ -114,6 +114,20 @@ GO_API void go_lock_thread(void);
 GO_API void go_unlock_thread(void);
 
 /**
+ * Declares that a shared library keeps nothing in its thread while it calls back: no thread-local value, and
+ * no lock that belongs to a thread. A goroutine that waits beneath its frames then holds no thread, as if the
+ * library had included goro.h. It stays loaded for good. It may wait for the dynamic linker, but never moves
+ * the caller.
+ *
+ * `library` is its path or its file name. The name may lack the `lib` and be cut short before a dot or
+ * a version: `liblua5.4.so.0`, `lua5.4` and `lua` are all the same, and every library that matches is
+ * declared. NULL is the program itself, for one that calls goro through `dlsym` or from another language.
+ *
+ * @return 0; `-ENOENT` if no such library is loaded; or `-ENOMEM` past 1,024 libraries.
+ */
+GO_API int go_declare_movable(const char *library);
+
+/**
  * Says that the caller is about to block its thread outside the runtime, so that other goroutines get its P
  * sooner. It is only a hint: the runtime notices a blocked thread by itself. Never blocks.
  */

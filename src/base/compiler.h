@@ -14,6 +14,8 @@
 #define GORO_INLINE static inline __attribute__((always_inline))
 #define GORO_NOINLINE __attribute__((noinline))
 #define GORO_COLD __attribute__((cold, noinline))
+// For code that reads other functions' frames.
+#define GORO_UNSANITIZED __attribute__((no_sanitize("address")))
 // On an extern variable: lets position-independent code reach it without the global offset table.
 #define GORO_HIDDEN __attribute__((visibility("hidden")))
 

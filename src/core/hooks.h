@@ -94,6 +94,10 @@ void goro_hook_let_go(void *block);
 // Clears what lies just below the caller on its stack, where a stale pointer could hide a leak.
 void goro_hook_wipe_stack(void);
 
+// Between these two the caller searches another goroutine's frames, parts of which have never been written.
+void goro_hook_search_begins(void);
+void goro_hook_search_ends(void);
+
 // The pool's memory, which may hold the only pointer to an object.
 void goro_hook_slab_mapped(const void *slab, size_t size);
 void goro_hook_slab_unmapped(const void *slab, size_t size);

@@ -65,6 +65,7 @@ enum goro_attention {
     GORO_ATTEND_OBSERVED = 1 << 5, // Hooks are on.
     GORO_ATTEND_ROUND = 1 << 6,    // Its P's round is overdue, and should end at the next switch.
     GORO_ATTEND_FORKED = 1 << 7,   // It has forked, and this is its first call in the child.
+    GORO_ATTEND_CXX = 1 << 8,      // It may not know of every C++ runtime; see sched/exceptions.h.
 };
 
 // The Itanium C++ ABI's per-thread state.
@@ -72,6 +73,8 @@ struct goro_exceptions {
     void *caught;
     unsigned in_flight;
 };
+
+enum { GORO_MOST_CXX_RUNTIMES = 8 };
 
 struct goro_machine {
     // The thread's own. Others read `in_runtime` and set bits in `attention`.
@@ -85,7 +88,7 @@ struct goro_machine {
     struct goro_goroutine *current;
     int *errno_location;
     uint64_t random;
-    struct goro_exceptions *exceptions; // The C++ runtime's record for this thread, or an empty one.
+    struct goro_exceptions *exceptions; // Not empty, if any of `cxx_records` may not be.
 
     // What a goroutine leaves for the scheduler's stack.
     _Atomic(void *) scheduler_context;
@@ -110,6 +113,8 @@ struct goro_machine {
     struct goro_spin_record spins;
     bool ring_at_next_switch; // For a plain thread, in this wait; see dispatch/ready.c.
     struct goro_thread thread;
+    size_t cxx_record_count;
+    struct goro_exceptions *cxx_records[GORO_MOST_CXX_RUNTIMES]; // This thread's, in each C++ runtime.
     struct goro_bias no_bias;
     struct goro_goroutine plain_goroutine;
     struct goro_frame plain_frame;

@@ -39,11 +39,6 @@ static void add_call(struct goro_backtrace *backtrace, uintptr_t address) {
     backtrace->calls[backtrace->depth++] = (struct goro_backtrace_call){address, 1};
 }
 
-static bool is_root(uintptr_t address) {
-    enum { CALL_SIZE = 4 };
-    return address - (uintptr_t)goro_context_begin <= CALL_SIZE;
-}
-
 static _Unwind_Reason_Code visit_frame(struct _Unwind_Context *frame, void *argument) {
     struct walk *walk = argument;
     struct goro_backtrace *backtrace = walk->backtrace;
@@ -56,7 +51,7 @@ static _Unwind_Reason_Code visit_frame(struct _Unwind_Context *frame, void *argu
     if (walk->origin == AFTER_INSPECTION &&
         _Unwind_GetRegionStart(frame) == (uintptr_t)goro_context_inspect) {
         walk->origin = AT_ONCE;
-    } else if (is_root(address)) {
+    } else if (goro_context_is_root(address)) {
         backtrace->complete = true;
         if (backtrace->depth)
             backtrace->calls[--backtrace->depth] =

@@ -21,6 +21,8 @@
 #define VALGRIND_STACK_DEREGISTER(id) (void)0
 #define VALGRIND_MAKE_MEM_UNDEFINED(start, size) 0
 #define VALGRIND_MAKE_MEM_NOACCESS(start, size) 0
+#define VALGRIND_DISABLE_ERROR_REPORTING (void)0
+#define VALGRIND_ENABLE_ERROR_REPORTING (void)0
 #endif
 
 #define WEAK(name) __asm__(#name) __attribute__((weak))
@@ -137,6 +139,14 @@ static void before_leak_check(void) {
 __attribute__((destructor(101))) void goro_memory_before_exit(void) {
     if (RUNNING_ON_VALGRIND)
         goro_thread_end_creation();
+}
+
+void goro_hook_search_begins(void) {
+    VALGRIND_DISABLE_ERROR_REPORTING;
+}
+
+void goro_hook_search_ends(void) {
+    VALGRIND_ENABLE_ERROR_REPORTING;
 }
 
 bool goro_under_valgrind(void) {

@@ -1,5 +1,7 @@
 #include "debug/symbols.h"
 
+#include "os/loader.h"
+
 #include <dlfcn.h>
 #include <link.h>
 #include <stdlib.h>
@@ -54,9 +56,7 @@ struct goro_symbols {
 };
 
 static void *open_session(struct goro_symbols *symbols) {
-    // Naming dlopen would make the linker warn about every fully static program. In one, this finds nothing.
-    void *(*load)(const char *, int) = dlsym(RTLD_DEFAULT, "dlopen");
-    void *library = load ? load("libdw.so.1", RTLD_NOW | RTLD_NODELETE) : NULL;
+    void *library = goro_open_library("libdw.so.1", RTLD_NOW | RTLD_NODELETE);
     if (!library)
         return NULL;
     bool complete = true;

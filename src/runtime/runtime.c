@@ -30,6 +30,9 @@ extern int goro_pthread_wrappers_linked;
 static __attribute__((used)) int *const wrappers = &goro_pthread_wrappers_linked;
 #endif
 
+// Draws runtime/libraries.c out of the static library, which the headers' weak references would not.
+static __attribute__((used)) int (*const libraries)(const char *) = go_declare_movable;
+
 static struct goro_scheduler *const scheduler = &goro_scheduler;
 
 // Held while the runtime starts or stops. It guards the variables below.

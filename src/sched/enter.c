@@ -3,6 +3,7 @@
 #include "core/hooks.h"
 #include "dispatch/grant.h"
 #include "dispatch/preempt.h"
+#include "sched/exceptions.h"
 #include "sched/machine.h"
 #include "sched/switch.h"
 
@@ -20,6 +21,8 @@ static struct goro_machine *attend(bool can_block) {
         m = goro_adopt_plain_thread();
     if (unlikely(load_acquire(&goro_scheduler.forked) || load_relaxed(&m->attention) & GORO_ATTEND_FORKED))
         goro_recover_from_fork(m);
+    if (unlikely(load_relaxed(&m->attention) & GORO_ATTEND_CXX))
+        goro_find_exception_records(m);
     uint32_t attention = announce(m);
     if (m->role != GORO_MACHINE_WORKER)
         return m;

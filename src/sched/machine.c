@@ -10,9 +10,6 @@
 
 #include <stdlib.h>
 
-// Present in programs that use C++.
-extern struct goro_exceptions *cxx_exceptions(void) __asm__("__cxa_get_globals") __attribute__((weak));
-
 static struct goro_scheduler *const scheduler = &goro_scheduler;
 
 static pthread_key_t plain_thread_key;
@@ -44,8 +41,7 @@ void goro_machine_bind(struct goro_machine *m) {
     m->errno_location = __errno_location();
     if (m->role == GORO_MACHINE_WORKER) {
         goro_thread_attach(&m->thread);
-        if (cxx_exceptions)
-            m->exceptions = cxx_exceptions();
+        atomic_fetch_or(&m->attention, GORO_ATTEND_CXX);
     }
     goro_this_machine = m;
 }

@@ -5,8 +5,10 @@
 #include "dispatch/ready.h"
 #include "dispatch/share.h"
 #include "events/timer.h"
+#include "frames/foreign.h"
 #include "goro.h"
 #include "sched/enter.h"
+#include "sched/exceptions.h"
 #include "sched/pinned.h"
 #include "sched/switch.h"
 #include "sched/wait.h"
@@ -47,28 +49,44 @@ static GORO_NOINLINE int park_movable(struct goro_machine *m) {
 }
 
 static GORO_NOINLINE int park_with_exception(struct goro_machine *m) {
-    struct goro_exceptions own = *m->exceptions;
-    *m->exceptions = (struct goro_exceptions){0};
+    struct goro_exceptions own[GORO_MOST_CXX_RUNTIMES];
+    size_t count = goro_exceptions_take(m, own);
     int result = park_movable(m);
-    *goro_machine()->exceptions = own;
+    goro_exceptions_restore(own, count);
     return result;
+}
+
+// Code without unwind tables hides whether another library is above it. Keeping the thread is safe either
+// way, but a whole program may have been compiled so, and its crowds must not use up the threads.
+static bool has_thread_to_spare(void) {
+    enum { MOST_PINNED = 256 };
+    goro_scheduler_lock();
+    bool has = goro_scheduler.machines_in[GORO_MACHINE_PINNED] <
+               goro_min(MOST_PINNED, goro_scheduler.machine_limit / 2);
+    goro_scheduler_unlock();
+    return has;
+}
+
+GORO_INLINE bool frames_need_thread(struct goro_machine *m) {
+    enum goro_frame_kind last = goro_walk_frames(m->current, GORO_CALLER_CURSOR);
+    return last == GORO_FRAME_OPAQUE ? has_thread_to_spare() : last != GORO_FRAME_OUTERMOST;
 }
 
 static GORO_NOINLINE int park_slowly(struct goro_machine *m) {
     if (m->role == GORO_MACHINE_PLAIN)
         return goro_park_plain_thread(m);
     goro_trace(GORO_EVENT_WAIT, m, m->current);
-    if (m->pins)
+    if (m->pins || frames_need_thread(m))
         return goro_park_pinned(m);
-    if (m->exceptions->caught || m->exceptions->in_flight)
+    if (goro_has_exceptions(m))
         return park_with_exception(m);
     return park_movable(m);
 }
 
 // The common case of goro_take_context and goro_switch_away, with no call but the switch.
 GORO_INLINE int switch_to(struct goro_machine *m, struct goro_processor *p, struct goro_goroutine *next) {
-    void *context = likely(next) ? load_acquire(&next->context) : NULL;
-    if (unlikely(!context))
+    struct goro_saved_context *context = likely(next) ? load_acquire(&next->context) : NULL;
+    if (unlikely(!context) || unlikely(context->errno_location != m->errno_location))
         return park_for(m, next);
     store_relaxed(&next->context, NULL);
     compiler_barrier();
@@ -81,7 +99,7 @@ GORO_INLINE int switch_to(struct goro_machine *m, struct goro_processor *p, stru
     g->waiting_since = p->now;
     p->budget--;
     goro_set_current(m, p, next);
-    return goro_context_switch(&g->context, context, next->result, &m->in_runtime);
+    return goro_context_switch(&g->context, context, next->result, &m->in_runtime, m->errno_location);
 }
 
 static GORO_NOINLINE int park_observed(struct goro_machine *m) {
@@ -103,7 +121,7 @@ int goro_park(struct goro_machine *m) {
     goro_checked_assert(load_relaxed(&m->in_runtime) && !load_relaxed(&m->bias->busy));
     goro_checked_assert(!goro_holds_lock_from(GORO_RANK_OBJECT));
     goro_racy_point();
-    if (unlikely(goro_needs_slow_park(m)))
+    if (unlikely(goro_needs_slow_park(m) || !goro_is_known_movable(m->current, GORO_CALLER_CURSOR)))
         return goro_observing(GORO_OBSERVE_CALLS) ? park_observed(m) : park_slowly(m);
     struct goro_processor *p = m->processor;
     struct goro_bias *bias = m->bias;
@@ -162,7 +180,9 @@ void go_yield(void) {
     struct goro_processor *p = m->processor;
     struct goro_run_queue *queue = &p->queue;
     struct goro_bias *bias = m->bias;
-    if (likely(!goro_needs_slow_park(m) && p->budget > 1) && goro_lock_if_private(bias, &queue->lock)) {
+    if (likely(!goro_needs_slow_park(m) && p->budget > 1 &&
+               goro_is_known_movable(m->current, GORO_CALLER_CURSOR)) &&
+        goro_lock_if_private(bias, &queue->lock)) {
         struct goro_goroutine *next = NULL;
         if (!load_relaxed(&queue->next) && goro_lane_is_next(queue, GORO_LANE_BUSY)) {
             goro_goroutine_change(m->current, GORO_GOROUTINE_RUNNING, GORO_GOROUTINE_RUNNABLE);

@@ -2,6 +2,7 @@
 
 #include "base/null.h"
 #include "dispatch/ready.h"
+#include "frames/modules.h"
 #include "sched/record.h"
 
 enum { ID_BATCH = 1024 };
@@ -113,7 +114,7 @@ static int spawn_for_user(const go_call *call, const go_options *options, const 
 }
 
 void go_start(const go_call *call, const go_options *options) {
-    goro_check_call("go", call);
+    goro_accept_task("go", call);
     if (likely(spawn_for_user(call, options, __builtin_return_address(0)) == 0))
         return;
     if (options && options->stack_size > GORO_MAX_STACK_SIZE)
@@ -123,6 +124,7 @@ void go_start(const go_call *call, const go_options *options) {
 
 int go_spawn(void (*fn)(void *), void *arg, const go_options *opt) {
     goro_check_function("go_spawn: go", (goro_function)fn);
+    goro_keep_function((goro_function)fn);
     go_call call;
     go_call_init(&call, fn, arg);
     return spawn_for_user(&call, opt, __builtin_return_address(0));

@@ -2,6 +2,7 @@
 
 #include "core/hooks.h"
 #include "core/scheduler.h"
+#include "frames/errno_address.h"
 #include "memory/stack.h"
 #include "sched/run.h"
 
@@ -11,7 +12,7 @@ void *goro_take_context(struct goro_machine *m, struct goro_goroutine *g) {
             return NULL;
         goro_goroutine_prepare(m, g, goro_stack_take(m, 0));
     }
-    void *context = load_acquire(&g->context); // Pairs with goro_context_switch.
+    struct goro_saved_context *context = load_acquire(&g->context); // Pairs with goro_context_switch.
     if (!context)
         return NULL;
     store_relaxed(&g->context, NULL);
@@ -20,6 +21,8 @@ void *goro_take_context(struct goro_machine *m, struct goro_goroutine *g) {
         full_fence();
     if (unlikely(load_relaxed(&g->check_guard)))
         goro_guard_restore(g);
+    if (context->errno_location && context->errno_location != m->errno_location)
+        goro_move_errno(g, context, m->errno_location);
     return context;
 }
 
@@ -35,7 +38,8 @@ int goro_switch_to_goroutine(struct goro_machine *m, _Atomic(void *) *save, stru
         if (goro_observing(GORO_OBSERVE_MEMORY))
             goro_hook_switch(m, next);
     }
-    return goro_context_switch(place_to_save(m, save), context, next->result, &m->in_runtime);
+    return goro_context_switch(place_to_save(m, save), context, next->result, &m->in_runtime,
+                               m->errno_location);
 }
 
 int goro_switch_to_scheduler(struct goro_machine *m, _Atomic(void *) *save, struct goro_goroutine *next) {
@@ -44,7 +48,7 @@ int goro_switch_to_scheduler(struct goro_machine *m, _Atomic(void *) *save, stru
     if (unlikely(goro_observing(GORO_OBSERVE_MEMORY)))
         goro_hook_switch(m, NULL);
     return goro_context_switch(place_to_save(m, save), load_relaxed(&m->scheduler_context), 0,
-                               &m->unused_flag);
+                               &m->unused_flag, m->errno_location);
 }
 
 int goro_switch_away(struct goro_machine *m, _Atomic(void *) *save, struct goro_goroutine *next) {

@@ -3,6 +3,7 @@
 // between.
 #include "base/null.h"
 #include "context/context.h"
+#include "frames/modules.h"
 #include "memory/handle.h"
 #include "sync/object.h"
 #include "sync/task.h"
@@ -95,13 +96,13 @@ GORO_INLINE int start(struct group *group, struct goro_channel *done, bool can_b
 }
 
 void go_group_start(go_group *group, const go_call *call) {
-    goro_check_call("go_group_go", call);
+    goro_accept_task("go_group_go", call);
     start(group_of(group, "go_group_go"), NULL, true, call, __builtin_return_address(0));
 }
 
 int go_group_start_ctx(go_group *handle, go_ctx *ctx, const go_call *call) {
     const char *name = "go_group_go_ctx";
-    goro_check_call(name, call);
+    goro_accept_task(name, call);
     struct group *group = group_of(handle, name);
     struct goro_channel *done = goro_context_done_for(ctx, name);
     int error = goro_done_error(done);
@@ -109,7 +110,7 @@ int go_group_start_ctx(go_group *handle, go_ctx *ctx, const go_call *call) {
 }
 
 bool go_group_try_start(go_group *group, const go_call *call) {
-    goro_check_call("go_group_try_go", call);
+    goro_accept_task("go_group_try_go", call);
     return start(group_of(group, "go_group_try_go"), NULL, false, call, __builtin_return_address(0)) == 0;
 }
 

@@ -1,5 +1,6 @@
 // Goroutine-local storage: a hash table in the goroutine's frame, made on first use. Its size follows the
 // keys that this goroutine has set, however many the process has. All of this runs outside the runtime.
+#include "frames/modules.h"
 #include "os/errors.h"
 #include "sched/run.h"
 
@@ -27,6 +28,7 @@ go_key go_key_new(void (*destroy)(void *)) {
         if (key == GO_MAX_KEYS)
             go_panic("go_key_new: more than %d keys", GO_MAX_KEYS);
     } while (!atomic_compare_exchange_weak(&last_key, &key, key + 1));
+    goro_keep_function((goro_function)destroy);
     destructors[key + 1] = destroy;
     return key + 1;
 }

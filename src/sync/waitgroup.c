@@ -1,5 +1,6 @@
 #include "base/null.h"
 #include "context/context.h"
+#include "frames/modules.h"
 #include "sync/object.h"
 #include "sync/task.h"
 
@@ -90,7 +91,7 @@ static void end_tasks(void *group, int count) {
 }
 
 void go_wg_start(go_waitgroup *wg, const go_call *call) {
-    goro_check_call("go_wg_go", call);
+    goro_accept_task("go_wg_go", call);
     add(waitgroup_of("go_wg_go", wg), 1);
     goro_start_task(call, __builtin_return_address(0), end_tasks, wg, true);
 }

@@ -11,6 +11,7 @@
 
 #include "base/null.h"
 #include "chan/channel.h"
+#include "frames/modules.h"
 #include "sched/spawn.h"
 
 #include <goro.h>
@@ -197,7 +198,7 @@ go_timer *go_ticker_new(go_duration period) {
 }
 
 go_timer *go_after_call(go_duration duration, const go_call *call) {
-    goro_check_call("go_after_func", call);
+    goro_accept_task("go_after_func", call);
     return make(duration, 0, call, __builtin_return_address(0));
 }
 

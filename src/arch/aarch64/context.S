@@ -4,19 +4,20 @@
 #define SAVE(a, b, at) stp a, b, [sp, at]; .cfi_rel_offset a, at; .cfi_rel_offset b, at + 8
 #define RESTORE(a, b, at) ldp a, b, [sp, at]; .cfi_restore a; .cfi_restore b
 #define EACH_PAIR(ACT) \
-    ACT(d8, d9, 16); ACT(d10, d11, 32); ACT(d12, d13, 48); ACT(d14, d15, 64); ACT(x19, x20, 80); \
-    ACT(x21, x22, 96); ACT(x23, x24, 112); ACT(x25, x26, 128); ACT(x27, x28, 144); ACT(x29, x30, 160)
+    ACT(d8, d9, 32); ACT(d10, d11, 48); ACT(d12, d13, 64); ACT(d14, d15, 80); ACT(x19, x20, 96); \
+    ACT(x21, x22, 112); ACT(x23, x24, 128); ACT(x25, x26, 144); ACT(x27, x28, 160); ACT(x29, x30, 176)
 
     .text
 
-// x0: save, x1: target, w2: result, x3: flag
+// x0: save, x1: target, w2: result, x3: flag, x4: errno_location
 FUNCTION(goro_context_switch)
-    sub sp, sp, 176
-    .cfi_adjust_cfa_offset 176
+    sub sp, sp, 192
+    .cfi_adjust_cfa_offset 192
     EACH_PAIR(SAVE)
     mrs x10, fpcr
     mrs x11, fpsr
     stp x10, x11, [sp]
+    str x4, [sp, 16]
 
     // Leave the old stack before publishing it: a signal must not land on a stack that runs elsewhere.
     mov x9, sp
@@ -31,8 +32,8 @@ FUNCTION(goro_context_switch)
     msr fpcr, x12
     msr fpsr, x13
 1:  EACH_PAIR(RESTORE)
-    add sp, sp, 176
-    .cfi_adjust_cfa_offset -176
+    add sp, sp, 192
+    .cfi_adjust_cfa_offset -192
     mov w0, w2
     stlrb wzr, [x3]
     ret

@@ -1,5 +1,5 @@
 // Showing a suspended context to an unwinder, on AArch64; see arch/context.h.
-#define SAVED(a, b, at) .cfi_offset a, at - 176; .cfi_offset b, at - 168
+#define SAVED(a, b, at) .cfi_offset a, at - 192; .cfi_offset b, at - 184
 
     .text
 
@@ -19,9 +19,9 @@ goro_context_inspect:
 
     // During the call, the frame is described as struct goro_saved_context at x19.
     .cfi_remember_state
-    .cfi_def_cfa x19, 176
-    SAVED(x19, x20, 80); SAVED(x21, x22, 96); SAVED(x23, x24, 112)
-    SAVED(x25, x26, 128); SAVED(x27, x28, 144); SAVED(x29, x30, 160)
+    .cfi_def_cfa x19, 192
+    SAVED(x19, x20, 96); SAVED(x21, x22, 112); SAVED(x23, x24, 128)
+    SAVED(x25, x26, 144); SAVED(x27, x28, 160); SAVED(x29, x30, 176)
     blr x1
     .cfi_restore_state
 

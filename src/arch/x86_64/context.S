@@ -6,7 +6,7 @@
 
     .text
 
-// rdi: save, rsi: target, edx: result, rcx: flag
+// rdi: save, rsi: target, edx: result, rcx: flag, r8: errno_location
 FUNCTION(goro_context_switch)
     mov (%rsp), %r9
     PUSH(%rbp)
@@ -15,8 +15,9 @@ FUNCTION(goro_context_switch)
     PUSH(%r13)
     PUSH(%r14)
     PUSH(%r15)
-    sub $8, %rsp
-    .cfi_adjust_cfa_offset 8
+    sub $16, %rsp
+    .cfi_adjust_cfa_offset 16
+    mov %r8, 8(%rsp)
     stmxcsr (%rsp)
     fnstcw 4(%rsp)
 
@@ -29,8 +30,8 @@ FUNCTION(goro_context_switch)
     // which costs more than loading it every time.
     ldmxcsr (%rsp)
     fldcw 4(%rsp)
-    add $8, %rsp
-    .cfi_adjust_cfa_offset -8
+    add $16, %rsp
+    .cfi_adjust_cfa_offset -16
     POP(%r15)
     POP(%r14)
     POP(%r13)

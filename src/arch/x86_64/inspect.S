@@ -15,7 +15,7 @@ goro_context_inspect:
 
     // During the call, the frame is described as struct goro_saved_context at rbx.
     .cfi_remember_state
-    .cfi_def_cfa %rbx, 64
+    .cfi_def_cfa %rbx, 72
     .cfi_offset %rbp, -16
     .cfi_offset %rbx, -24
     .cfi_offset %r12, -32

@@ -1,0 +1,45 @@
+// What has been learnt of each place that a goroutine's calls return to. Reading the tables takes a hundred
+// times as long as a switch, so it is done once for each. Nothing here takes a lock.
+#pragma once
+
+#include "frames/cursor.h"
+
+enum goro_errno_use : uint8_t { GORO_ERRNO_UNKNOWN, GORO_ERRNO_ABSENT, GORO_ERRNO_PRESENT };
+
+struct goro_site {
+    // The return addresses for which `shape` holds: `count` from `first`. It is 0 once the module has gone.
+    uintptr_t first;
+    _Atomic(uint32_t) count;
+    struct goro_frame_shape shape;
+    _Atomic(enum goro_errno_use) errno_use; // See frames/errno_address.c.
+    // A guess at the site above it. It is checked, so it may be wrong, but it saves waiting for a search.
+    _Atomic(struct goro_site *) caller;
+    _Atomic(uintptr_t) address; // The one by which it is found.
+    struct goro_site *next;     // In its bucket.
+};
+
+enum { GORO_SITE_BUCKETS = 4096 };
+
+extern GORO_HIDDEN _Atomic(struct goro_site *) goro_site_buckets[GORO_SITE_BUCKETS];
+
+GORO_INLINE _Atomic(struct goro_site *) *goro_site_bucket(uintptr_t address) {
+    return &goro_site_buckets[address % GORO_SITE_BUCKETS];
+}
+
+GORO_INLINE struct goro_site *goro_site_find(uintptr_t address) {
+    struct goro_site *site = load_acquire(goro_site_bucket(address)); // Pairs with goro_site_at.
+    while (likely(site) && unlikely(load_relaxed(&site->address) != address))
+        site = site->next;
+    return site;
+}
+
+GORO_INLINE bool goro_site_covers(const struct goro_site *site, uintptr_t address) {
+    return address - site->first < load_relaxed(&site->count);
+}
+
+// The site of a frame of `g`, which is learnt if need be. If it cannot be kept, the result is `spare`.
+struct goro_site *goro_site_at(struct goro_cursor at, const struct goro_goroutine *g,
+                               struct goro_site *spare);
+
+// Forgets the sites of a module that is being unloaded. No frame is in it.
+void goro_sites_forget(uintptr_t start, uintptr_t end);
