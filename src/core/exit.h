@@ -9,7 +9,7 @@ void goro_prepare_for_exit(void);
 // Preempted threads may hold locks that the way out needs, so this has the monitor let them all run.
 void goro_begin_exit(void);
 
-// Takes stdout's lock for good, so that no line is torn or added after the last flush. False if its holder
+// Takes stdout's lock, so that no line is torn or added after the last flush. False if its holder
 // keeps it.
 bool goro_seize_stdout(void);
 

@@ -5,8 +5,10 @@
 #include "core/exit.h"
 #include "core/hooks.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -23,6 +25,22 @@ static void print_headline(const char *prefix, const char *message) {
     (void)!writev(STDERR_FILENO, parts, sizeof parts / sizeof *parts);
 }
 
+// Nothing more may be printed, but the lock cannot be kept: fflush(NULL) would wait for it with libc's list
+// of streams held, and finding the functions' names opens files. So the descriptor is turned to nowhere. A
+// copy keeps its reader from seeing the end too soon.
+static void flush_stdout_for_last_time(void) {
+    if (!goro_seize_stdout())
+        return;
+    (void)fflush(stdout);
+    int number = fileno(stdout);
+    if (number < 0 || number == STDERR_FILENO || fcntl(number, F_DUPFD_CLOEXEC, STDERR_FILENO + 1) < 0)
+        return;
+    int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    // ThreadSanitizer would take libc's dup3 for a race with the descriptor's users.
+    if (nowhere >= 0 && syscall(SYS_dup3, nowhere, number, 0) >= 0)
+        funlockfile(stdout);
+}
+
 void goro_report(const char *prefix, const char *message, bool all, void *signal_context) {
     goro_forbid_cancellation();
     if (goro_is_reporter()) // The report itself has failed.
@@ -32,8 +50,7 @@ void goro_report(const char *prefix, const char *message, bool all, void *signal
             pause();
     goro_forbid_exit();
     goro_begin_exit();
-    if (goro_seize_stdout())
-        (void)fflush(stdout);
+    flush_stdout_for_last_time();
     print_headline(prefix, message);
     goro_hook_ending();
     goro_hook_print_stacks(all, signal_context);

@@ -53,6 +53,18 @@ static void a_panic(void) {
 }
 FAILURE(a_panic, 2, "panic: 3 wheels\n")
 
+static void keep_flushing(void) {
+    for (;;)
+        fflush(NULL);
+}
+
+static void a_panic_beside_fflush(void) {
+    go(keep_flushing);
+    go_sleep(GO_MS);
+    go_panic("meanwhile");
+}
+FAILURE(a_panic_beside_fflush, 2, "panic: meanwhile\n")
+
 static void a_wild_store(void) {
     nowhere[2] = 1;
 }
