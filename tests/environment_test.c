@@ -85,6 +85,7 @@ TEST(a_value_that_makes_no_sense_stops_the_program_and_is_named, RUN_ONCE) {
         "GORO_STACK_SIZE=1 furlong",
         "GORO_STACK_SIZE=999G",
         "GORO_PREEMPT=perhaps",
+        "GORO_OWN_THREADS=2",
         "GORO_SCHEDTRACE=soon",
         "GORO_SEED=abc",
     };

@@ -15,12 +15,21 @@ GORO_BEGIN_DECLS
 typedef struct go_options {
     const char *name;  /**< Shown in dumps, traces and panics. Up to 63 bytes of it are copied. */
     size_t stack_size; /**< In bytes, up to 1 GiB. The default is 256 KiB, or `GORO_STACK_SIZE`. */
+    /**
+     * Run it from start to end on a new thread, on that thread's real stack, which is 8 MiB by default. This
+     * is for JNI, collectors, interpreters and other code that asks about its thread. The thread counts
+     * towards go_max_threads(), and go_unlock_thread() does not free it. Its thread-locals are destroyed just
+     * after the goroutine has ended. `GORO_OWN_THREADS=1` sets this for every goroutine.
+     */
+    bool own_thread;
 } go_options;
 
 /**
  * Runs `function(argc, argv)` as the first goroutine, on a stack of at least 8 MiB, and lends the calling
  * thread to the runtime. When `function` returns, the process exits with its result and waits for no other
  * goroutine. Panics if it is called twice, or from a goroutine.
+ *
+ * Under `GORO_OWN_THREADS=1` it runs on the calling thread's real stack instead, whatever its size.
  *
  * A program can do without it, since the runtime starts on first use, but only under go_main() is a
  * deadlock reported.
@@ -46,7 +55,7 @@ GO_API int go_main(int (*function)(int, char **), int argc, char **argv);
 
 /**
  * `go_with(options, f, args...)` is go() with a `const go_options *`, which may be NULL. A literal that sets
- * both fields needs parentheses for its comma: `go_with((&(go_options){.name = n, .stack_size = s}), f)`.
+ * several fields needs parentheses for its comma: `go_with((&(go_options){.name = n, .stack_size = s}), f)`.
  */
 #define go_with(options, ...) \
     GORO_IF_WHOLE(options, __VA_ARGS__) GORO_APPLY(GORO_START, (options), __VA_ARGS__) GORO_END_IF_WHOLE

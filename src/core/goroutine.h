@@ -95,7 +95,7 @@ struct goro_goroutine {
     bool plain;                // It stands for a plain thread.
     _Atomic(uint8_t) overrun;  // How much longer it has run than waited, lately; see dispatch/ready.c.
     bool spawns_nested;        // Its children go to GORO_LANE_NESTED.
-    bool call_is_separate : 1, epilogue_counts : 1;
+    bool call_is_separate : 1, epilogue_counts : 1, own_thread : 1;
     // The thread that waits until this goroutine is woken or picked: a plain one, or a pinned one, for which
     // it changes under the scheduler's lock.
     _Atomic(struct goro_machine *) machine;
@@ -108,8 +108,11 @@ struct goro_goroutine {
             };
             goro_epilogue *epilogue;
             void *epilogue_argument;
-            size_t stack_size;  // 0 for the default.
-            int64_t refused_at; // When it first found no stack, or 0.
+            size_t stack_size; // 0 for the default.
+            union {
+                int64_t refused_at;           // When it first found no stack, or 0.
+                struct goro_machine *sponsor; // See sched/own_thread.c. Under the scheduler's lock.
+            };
         };
         struct { // Once started.
             struct goro_waiter waiter;

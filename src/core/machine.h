@@ -35,13 +35,12 @@ enum goro_machine_role : uint8_t {
 //   From               To         Who
 //   SPARE, PINNED,
 //   DETACHED, BLOCKED  HOLDING    whoever grants it a P, itself included
-//   SPARE              DETACHED   go_main's caller, if every P is busy when it starts
-//   HOLDING            SPARE      itself, giving up its P between goroutines
-//   HOLDING            DETACHED   itself, giving up its P under a goroutine; or the monitor, taking it
-//   DETACHED           BLOCKED    the monitor, which saw it asleep in the kernel; or itself, by a hint
-//   BLOCKED            DETACHED   itself, at its first call or signal afterwards
-//   DETACHED           PREEMPTED  itself, when asked to stop; or the monitor, borrowing its P
-//   PREEMPTED          DETACHED   whoever takes it out of the list of preempted threads
+//   SPARE              DETACHED   go_main's caller, if every P is busy when it starts; or a goroutine's own
+//   thread HOLDING            SPARE      itself, giving up its P between goroutines HOLDING DETACHED itself,
+//   giving up its P under a goroutine; or the monitor, taking it DETACHED           BLOCKED    the monitor,
+//   which saw it asleep in the kernel; or itself, by a hint BLOCKED            DETACHED   itself, at its
+//   first call or signal afterwards DETACHED           PREEMPTED  itself, when asked to stop; or the monitor,
+//   borrowing its P PREEMPTED          DETACHED   whoever takes it out of the list of preempted threads
 //   DETACHED           PINNED     itself, as its pinned goroutine waits without a P
 //   DETACHED, BLOCKED  SPARE      itself, once its goroutine has left it
 //   SPARE              ENDED      itself
@@ -82,7 +81,7 @@ struct goro_machine {
     enum goro_machine_role role;
     _Atomic(uint32_t) attention;
     uint32_t pins; // Pthread locks held, plus one under go_lock_thread. While it is not 0, `current` stays.
-    uint32_t thread_locks; // Nesting of go_lock_thread.
+    uint32_t thread_locks; // Nesting of go_lock_thread, plus one with `own_thread`.
     struct goro_processor *processor;
     struct goro_bias *bias; // The P's, or `no_bias`.
     struct goro_goroutine *current;
@@ -95,6 +94,7 @@ struct goro_machine {
     struct goro_goroutine *picked;
     struct goro_stack *dead_stack;
     bool ending;               // Its goroutine ended under go_lock_thread, so the thread ends too.
+    bool own_thread;           // It runs one goroutine, on the thread's real stack.
     bool was_preempted;        // Its goroutine kept the thread through a preemption.
     _Atomic(bool) unused_flag; // For a switch to clear when it stays inside the runtime.
     void *observer;            // src/debug's.

@@ -33,6 +33,7 @@ struct goro_scheduler {
     int machines_starting;               // Counted, but not yet in `machines`.
     bool creation_fails;                 // The last attempt to start a thread was refused.
     bool monitor_dormant;
+    _Atomic(int64_t) thread_ended_at; // When an M last did.
     uint64_t trades; // Idle Ps left for ones that wanted a thread. Each counts as a switch, but ran nothing.
     _Atomic(uint64_t) preemptions, handoffs, loans, wakeups, spawner_pauses; // For go_stats.
 

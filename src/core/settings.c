@@ -124,7 +124,9 @@ static bool parse_stack_size(struct goro_settings *settings, struct text text) {
     return true;
 }
 
-static bool parse_preempt(struct goro_settings *settings, struct text text) {
+#define SWITCHES "1, on, true or yes; or 0, off, false or no"
+
+static bool parse_switch(struct text text, bool *setting) {
     static const struct word switches[] = {
         {"1", 1},   {"on", 1},    {"true", 1}, {"yes", 1}, {"0", 0},
         {"off", 0}, {"false", 0}, {"no", 0},   {NULL, 0},
@@ -132,8 +134,16 @@ static bool parse_preempt(struct goro_settings *settings, struct text text) {
     uint64_t on;
     if (!parse_word(text, switches, &on))
         return false;
-    settings->preempt = settings->alarms = on;
+    *setting = on;
     return true;
+}
+
+static bool parse_preempt(struct goro_settings *settings, struct text text) {
+    return parse_switch(text, &settings->preempt) && parse_switch(text, &settings->alarms);
+}
+
+static bool parse_own_threads(struct goro_settings *settings, struct text text) {
+    return parse_switch(text, &settings->own_threads);
 }
 
 static bool parse_schedtrace(struct goro_settings *settings, struct text text) {
@@ -176,7 +186,8 @@ static const struct variable {
 } variables[] = {
     {"GORO_MAXPROCS", parse_processors, "a whole number from 1 to 1024"},
     {"GORO_STACK_SIZE", parse_stack_size, "a size from 16k to 1G, such as 512k, 1M or 2 MiB"},
-    {"GORO_PREEMPT", parse_preempt, "1, on, true or yes; or 0, off, false or no"},
+    {"GORO_PREEMPT", parse_preempt, SWITCHES},
+    {"GORO_OWN_THREADS", parse_own_threads, SWITCHES},
     {"GORO_SCHEDTRACE", parse_schedtrace, "an interval from 1 ms to a day, such as 100, 100ms or 2s; or 0"},
     {"GORO_TRACE", parse_trace, "a path shorter than 4096 bytes"},
     {"GORO_SEED", parse_seed, "a whole number from 0 to 18446744073709551615"},

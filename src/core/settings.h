@@ -6,6 +6,7 @@
 enum { GORO_MAX_PROCESSORS = 1024 };
 
 #define GORO_DEFAULT_STACK_SIZE ((size_t)256 << 10)
+#define GORO_THREAD_STACK_SIZE ((size_t)8 << 20)
 #define GORO_MIN_STACK_SIZE ((size_t)16 << 10)
 #define GORO_MAX_STACK_SIZE ((size_t)1 << 30)
 
@@ -18,6 +19,7 @@ struct goro_settings {
     size_t stack_size;     // GORO_STACK_SIZE.
     bool preempt;          // GORO_PREEMPT: whether the runtime may send a signal.
     bool alarms;           // It may do so to preempt: GORO_PREEMPT says so, or no system call would notice.
+    bool own_threads;      // GORO_OWN_THREADS.
     int64_t schedtrace_interval; // GORO_SCHEDTRACE in nanoseconds, or 0.
     const char *trace_path;      // GORO_TRACE, or NULL.
     bool seeded;                 // GORO_SEED is set.
@@ -25,6 +27,12 @@ struct goro_settings {
 };
 
 extern GORO_HIDDEN struct goro_settings goro_settings;
+
+// The stack of a goroutine that stands in for a thread: the first, or one with a thread of its own.
+static inline size_t goro_large_stack_size(void) {
+    return goro_settings.stack_size > GORO_THREAD_STACK_SIZE ? goro_settings.stack_size
+                                                             : GORO_THREAD_STACK_SIZE;
+}
 
 // Fills goro_settings. A value that makes no sense is fatal, with a message that names the variable.
 void goro_settings_load(void);

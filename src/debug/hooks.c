@@ -50,6 +50,8 @@ void goro_hook_stack_taken(struct goro_goroutine *g, struct goro_stack *stack) {
     GORO_KEEP_ERRNO;
     struct goro_shadow *shadow = g->observer;
     shadow->stack = stack;
+    if (goro_machine()->own_thread) // Every tool knows a thread's real stack.
+        return;
     if (goro_observing(GORO_OBSERVE_RACES))
         goro_races_forget_stack(stack);
     goro_memory_begin(shadow);

@@ -123,7 +123,7 @@ static void await_wipes(void) {
 // The goroutine that calls exit often has a stale copy of a leaked pointer in a frame that has returned,
 // which would hide the leak. So only its live frames are scanned.
 static void before_leak_check(void) {
-    if (goro_on_goroutine()) {
+    if (goro_on_goroutine() && !goro_machine()->own_thread) {
         scan_from(goro_own_shadow(), __builtin_frame_address(0));
         // LeakSanitizer on its own knows of no switch, and scans all of the thread's stack.
         if (!asan_start_switch)
@@ -187,8 +187,10 @@ void goro_memory_begin(struct goro_shadow *shadow) {
 void goro_memory_switch(struct goro_machine *m, struct goro_shadow *from, struct goro_shadow *to) {
     if (!asan_start_switch)
         return;
-    if (m->dead_stack && from)
+    if ((m->dead_stack && from) || m->own_thread)
         asan_abandon_frames();
+    if (m->own_thread)
+        return;
     bool first = !own.bottom;
     asan_start_switch(from ? &from->fake_stack : &own.fake_stack, to ? to->stack->bottom : own.bottom,
                       to ? to->stack->chunk->stack_size : own.size);
@@ -214,19 +216,24 @@ void goro_memory_will_end(void) {
     atomic_fetch_add(&wipes_due, 1);
 }
 
-void goro_memory_end(struct goro_shadow *shadow) {
+static void wipe(struct goro_shadow *shadow) {
     struct goro_stack *stack = shadow->stack;
+    scan_from(shadow, NULL);
+    if (lsan_add_root)
+        goro_discard(stack->bottom, stack->chunk->stack_size);
+    VALGRIND_STACK_DEREGISTER(shadow->valgrind_stack);
+    (void)VALGRIND_MAKE_MEM_NOACCESS(stack->bottom, stack->chunk->stack_size);
+}
+
+void goro_memory_end(struct goro_shadow *shadow) {
     // before_leak_check may be reading this shadow. No new reader can find it, so it is enough to wait for
     // that one.
     goro_spin_lock(&ending, GORO_RANK_LAST);
     goro_spin_unlock(&ending);
     if (shadow->fake_stack)
         destroy_fake_stack(shadow->fake_stack);
-    scan_from(shadow, NULL);
-    if (lsan_add_root)
-        goro_discard(stack->bottom, stack->chunk->stack_size);
-    VALGRIND_STACK_DEREGISTER(shadow->valgrind_stack);
-    (void)VALGRIND_MAKE_MEM_NOACCESS(stack->bottom, stack->chunk->stack_size);
+    if (!goro_machine()->own_thread)
+        wipe(shadow);
     atomic_fetch_add(&wipes_done, 1);
 }
 

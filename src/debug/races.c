@@ -37,7 +37,7 @@ void tsan_ignore_edges_end(const char *file, int line) WEAK(AnnotateIgnoreSyncEn
 void tsan_allow_races(const char *file, int line, const void *address, size_t size, const char *why)
     WEAK(AnnotateBenignRaceSized);
 
-enum { WITHOUT_EDGE = 1 };
+enum { WITH_EDGE, WITHOUT_EDGE };
 
 static thread_local struct {
     void *own_fiber, *timer_fiber;
@@ -157,8 +157,10 @@ void goro_races_switch(struct goro_machine *m, struct goro_goroutine *next) {
     struct goro_shadow *shadow = next ? next->observer : NULL;
     if (shadow && !shadow->fiber)
         start_goroutine(next, shadow);
-    else
-        tsan_switch_to_fiber(shadow ? shadow->fiber : thread.own_fiber, WITHOUT_EDGE);
+    else if (shadow)
+        tsan_switch_to_fiber(shadow->fiber, WITHOUT_EDGE);
+    else // A thread that ends with its goroutine goes on to destroy what that left in thread-locals.
+        tsan_switch_to_fiber(thread.own_fiber, m->ending ? WITH_EDGE : WITHOUT_EDGE);
     // goro.h may make errno atomic, and then a goroutine that reads it would be ordered after the last one on
     // this thread that wrote it. This store makes the goroutine itself the last writer.
     if (shadow)

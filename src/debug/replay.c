@@ -192,6 +192,14 @@ static bool only_timers_remain(void) {
            !any_detached();
 }
 
+// A thread of the runtime's that has just ended looks like a plain one for a moment. The clock must not flow
+// meanwhile.
+static void await_ended_threads(void) {
+    int64_t end = load_relaxed(&scheduler->thread_ended_at) + PLAIN_THREAD_GRACE;
+    for (unsigned step = 0; goro_clock() < end && !goro_shared_work() && !plain_threads_wait();)
+        goro_backoff(&step);
+}
+
 // Evenly from all that are runnable, whatever their lanes.
 static struct goro_goroutine *draw(struct goro_machine *m, struct goro_processor *p) {
     struct goro_run_queue *queue = &p->queue;
@@ -231,6 +239,8 @@ struct goro_goroutine *goro_hook_pick(struct goro_machine *m) {
         struct goro_goroutine *g = draw(m, p);
         if (g)
             return g;
+        if (goro_virtual_next_timer() < HORIZON)
+            await_ended_threads();
         int64_t next = goro_virtual_next_timer(); // Read once: another thread may fire or stop it.
         if (next >= HORIZON || !only_timers_remain() || goro_processor_is_surplus(p)) {
             goro_virtual_flow();

@@ -53,10 +53,13 @@ void goro_caretaker_run(struct goro_machine *m, const sigset_t *mask) {
         if (request)
             request();
         struct goro_agenda agenda = {.now = goro_clock(), .next_pass = GORO_NEVER};
-        if (goro_supply_thread(&supply, &agenda))
+        bool has_started = goro_supply_thread(&supply, &agenda);
+        bool is_last_pass = !has_started && atomic_exchange(&stop, false);
+        // A thread's destructors may be waiting for a goroutine that needs another thread.
+        if (!goro_workers_join_ended(is_last_pass))
+            goro_come_back_at(&agenda, agenda.now + GORO_RETRY_INTERVAL);
+        if (has_started)
             continue;
-        bool is_last_pass = atomic_exchange(&stop, false);
-        goro_workers_join_ended();
         if (is_last_pass)
             return;
         goro_reclaim(&reclaimer, &agenda);

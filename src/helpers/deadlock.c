@@ -25,8 +25,8 @@ static int count_sleeping_threads(void) {
     goro_scheduler_lock();
     // While the monitor is dormant every P is idle, and no timer is on its way from a wheel to a run queue.
     bool asleep = scheduler->monitor_dormant && !scheduler->machines_starting && !goro_shared_work() &&
-                  goro_list_empty(&scheduler->ended_machines) && goro_nothing_is_pending() &&
-                  !goro_any_runs_without_processor();
+                  !goro_shared_has(GORO_THREADLESS) && goro_list_empty(&scheduler->ended_machines) &&
+                  goro_nothing_is_pending() && !goro_any_runs_without_processor();
     int count = goro_own_thread_count();
     goro_scheduler_unlock();
     return asleep ? count : 0;

@@ -44,14 +44,28 @@ static bool is_stalled(struct goro_stall *stall, enum goro_lane lane, struct gor
 }
 
 static void warn_if_stalled(struct goro_thread_supply *supply, struct goro_agenda *agenda, bool at_cap) {
-    for (enum goro_lane lane = 0; lane < GORO_QUEUE_LANES && !supply->warned; lane++) {
-        supply->warned = is_stalled(&supply->stalls[lane], lane, agenda);
-        if (supply->warned)
-            goro_print(STDERR_FILENO, "goro: runnable goroutines have waited for seconds for a thread: %s\n",
-                       at_cap ? "the cap set by go_max_threads is reached" : "pthread_create fails");
-    }
-    if (!supply->warned)
+    if (supply->warned)
+        return;
+    supply->warned = supply->threadless_since && agenda->now - supply->threadless_since >= GORO_WARNING_DELAY;
+    for (enum goro_lane lane = 0; lane < GORO_QUEUE_LANES; lane++)
+        supply->warned |= is_stalled(&supply->stalls[lane], lane, agenda);
+    if (supply->warned)
+        goro_print(STDERR_FILENO, "goro: runnable goroutines have waited for seconds for a thread: %s\n",
+                   at_cap ? "the cap set by go_max_threads is reached" : "pthread_create fails");
+    else
         goro_come_back_at(agenda, agenda->now + GORO_RETRY_INTERVAL);
+}
+
+// One that is refused goes to the back, since the cause may be the size of its stack.
+static bool start_own_thread(struct goro_thread_supply *supply) {
+    struct goro_goroutine *g;
+    goro_shared_take(GORO_THREADLESS, &g, 1);
+    bool started = goro_worker_start(supply->mask, g);
+    if (started)
+        supply->threadless_since = 0;
+    else
+        goro_shared_append(GORO_THREADLESS, &g, 1);
+    return started;
 }
 
 bool goro_supply_thread(struct goro_thread_supply *supply, struct goro_agenda *agenda) {
@@ -59,16 +73,23 @@ bool goro_supply_thread(struct goro_thread_supply *supply, struct goro_agenda *a
     int lacking = threads_lacking();
     bool at_cap = scheduler->machine_count >= scheduler->machine_limit;
     bool ahead = should_work_ahead(supply, lacking, agenda->now);
+    bool any_threadless = goro_shared_has(GORO_THREADLESS);
+    if (any_threadless && at_cap)
+        goro_rouse_idle_workers();
     goro_scheduler_unlock();
-    if (lacking <= 0 && !ahead)
+    if (lacking <= 0 && !ahead && !any_threadless)
         return false;
+    if (any_threadless && !supply->threadless_since)
+        supply->threadless_since = agenda->now;
     if (!at_cap && goro_is_due(agenda, supply->create_at)) {
-        supply->streak++;
-        if (goro_worker_start(supply->mask))
+        // When threads are short, the two kinds take turns.
+        bool own = supply->own_went_last = any_threadless && (lacking <= 0 || !supply->own_went_last);
+        supply->streak += !own;
+        if (own ? start_own_thread(supply) : goro_worker_start(supply->mask, NULL))
             return true;
         goro_come_back_at(agenda, supply->create_at = agenda->now + GORO_RETRY_INTERVAL);
     }
-    if (lacking > 0)
+    if (lacking > 0 || any_threadless)
         warn_if_stalled(supply, agenda, at_cap);
     return false;
 }

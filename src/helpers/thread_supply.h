@@ -1,4 +1,4 @@
-// The caretaker's job of starting threads for Ps that want one.
+// The caretaker's job of starting threads for Ps that want one, and for goroutines that have their own.
 #pragma once
 
 #include "helpers/caretaker.h"
@@ -12,6 +12,8 @@ struct goro_thread_supply {
     struct goro_stall {
         int64_t since, cleared_at;
     } stalls[GORO_QUEUE_LANES];
+    int64_t threadless_since; // From when goroutines have waited for their own threads, and none has got one.
+    bool own_went_last;
     int64_t wanted_at; // When a P was last seen without a thread.
     unsigned streak;   // Attempts to make one since the last lull.
     bool warned;

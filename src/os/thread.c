@@ -12,7 +12,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 
 // A thread's mapping is a guard, its signal stack and, if we made the thread, its own stack.
@@ -94,6 +96,7 @@ static int create(struct goro_thread *thread, const sigset_t *mask, void *(*run)
         return -ENOMEM;
     }
 
+    thread->stack_bottom = bottom;
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstack(&attributes, bottom, size);
@@ -137,6 +140,35 @@ bool goro_thread_try_join(struct goro_thread *thread) {
     if (pthread_tryjoin_np(thread->handle, NULL) != 0)
         return false;
     goro_unmap(thread->mapping, thread->mapping_size);
+    return true;
+}
+
+// The first thread's stack grows to its limit, and the program's name lies at its top. musl reports only what
+// has been used so far, and glibc needs /proc.
+static bool find_first_stack(struct goro_thread *thread) {
+    const char *name = (const char *)getauxval(AT_EXECFN); // NOLINT(performance-no-int-to-ptr)
+    struct rlimit limit;
+    if (syscall(SYS_gettid) != getpid() || !name || getrlimit(RLIMIT_STACK, &limit) != 0)
+        return false;
+    uintptr_t top = goro_round_up((uintptr_t)name + strlen(name), goro_page_size());
+    if (limit.rlim_cur >= top || top - (uintptr_t)__builtin_frame_address(0) >= limit.rlim_cur)
+        return false;
+    thread->program_stack_size = limit.rlim_cur;
+    thread->stack_bottom = (char *)(top - limit.rlim_cur); // NOLINT(performance-no-int-to-ptr)
+    return true;
+}
+
+bool goro_thread_find_stack(struct goro_thread *thread) {
+    GORO_KEEP_ERRNO;
+    if (find_first_stack(thread))
+        return true;
+    pthread_attr_t attributes;
+    if (pthread_getattr_np(pthread_self(), &attributes) != 0)
+        return false;
+    void *bottom;
+    pthread_attr_getstack(&attributes, &bottom, &thread->program_stack_size);
+    pthread_attr_destroy(&attributes);
+    thread->stack_bottom = bottom;
     return true;
 }
 

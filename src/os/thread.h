@@ -13,7 +13,8 @@ struct goro_thread {
     clockid_t cpu_clock;
     struct goro_alarm alarm;
     size_t program_stack_size; // Set before it is made, if the program's code will run on its own stack.
-    void *mapping;             // Its stack and its signal stack.
+    char *stack_bottom;
+    void *mapping; // Its stack and its signal stack.
     size_t mapping_size;
     void *locals_table; // For Valgrind to find.
 };
@@ -23,6 +24,9 @@ int goro_thread_create(struct goro_thread *thread, const sigset_t *mask, void *(
                        void *argument);
 void goro_thread_join(struct goro_thread *thread);
 bool goro_thread_try_join(struct goro_thread *thread); // False if it is still running.
+
+// Sets `stack_bottom` and `program_stack_size` for the calling thread, which goro did not make. Calls malloc.
+bool goro_thread_find_stack(struct goro_thread *thread);
 
 // Waits out any goro_thread_create that is under way, and makes later ones fail.
 void goro_thread_end_creation(void);

@@ -4,8 +4,10 @@
 
 #include "core/processor.h"
 
-// One more list, which is not work for a P: the goroutines that cannot start for want of a stack.
+// Two more lists, which are not work for a P: the goroutines that cannot start for want of a stack, and those
+// that wait for their own threads to be made.
 #define GORO_STACKLESS GORO_QUEUE_LANES
+#define GORO_THREADLESS (GORO_STACKLESS + 1)
 
 struct goro_shared_queue {
     GORO_OWN_LINE _Atomic(uint32_t) occupied; // A bit for each list that is not empty. Spinning Ps read it.
@@ -16,7 +18,7 @@ struct goro_shared_queue {
         _Atomic(int64_t) departures; // Those taken from the front, less those put there.
         size_t unpinned;             // This many at the front are known not to be pinned.
         struct goro_goroutine *last_unpinned;
-    } lists[GORO_STACKLESS + 1];
+    } lists[GORO_THREADLESS + 1];
 };
 
 extern GORO_HIDDEN struct goro_shared_queue goro_shared_queue;

@@ -56,7 +56,7 @@ void go_lock_thread(void) {
 
 void go_unlock_thread(void) {
     struct goro_machine *m = goro_enter();
-    if (m->thread_locks && --m->thread_locks == 0)
+    if (m->thread_locks > m->own_thread && --m->thread_locks == 0)
         m->pins--;
     goro_leave(m);
 }

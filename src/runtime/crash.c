@@ -74,10 +74,10 @@ static void die_if_overflow(const siginfo_t *information, void *context) {
     if (!is_in_guard(g, information->si_addr))
         return;
     char message[192];
-    (void)snprintf(message, sizeof message,
-                   "stack overflow in goroutine %" PRIu64 ": its stack is %zu KiB; raise GORO_STACK_SIZE, or "
-                   ".stack_size in go_with",
-                   load_relaxed(&g->id), g->stack->chunk->stack_size >> 10);
+    (void)snprintf(
+        message, sizeof message, "stack overflow in goroutine %" PRIu64 ": its stack is %zu KiB; raise %s",
+        load_relaxed(&g->id), g->stack->chunk->stack_size >> 10,
+        m->own_thread && !g->start_site ? "ulimit -s" : "GORO_STACK_SIZE, or .stack_size in go_with");
     goro_report("fatal error", message, false, context);
     _exit(2);
 }

@@ -13,8 +13,6 @@
 
 #include <stdlib.h>
 
-#define MAIN_STACK_SIZE ((size_t)8 << 20)
-
 static void run_main(int (*fn)(int, char **), int argc, char **argv) {
     int status = fn(argc, argv);
     if (goro_observing(GORO_OBSERVE_MEMORY))
@@ -29,6 +27,16 @@ GORO_IN_CHILD(GORO_FORK_AT_ONCE) {
         store_relaxed(&called, false);
 }
 
+static bool give_stack(struct goro_machine *m, struct goro_goroutine *g) {
+    struct goro_stack *stack = goro_stack_take(m, g->stack_size);
+    if (!stack)
+        return false;
+    goro_goroutine_prepare(m, g, stack);
+    struct goro_saved_context *context = load_relaxed(&g->context);
+    goro_context_save_float_mode(&context->float_mode);
+    return true;
+}
+
 int go_main(int (*fn)(int, char **), int argc, char **argv) {
     static struct goro_machine first;
     goro_check_function("go_main", (goro_function)fn);
@@ -40,21 +48,17 @@ int go_main(int (*fn)(int, char **), int argc, char **argv) {
     go_options options = {.name = "main"};
 
     struct goro_machine *m = goro_enter_started();
-    options.stack_size = (size_t)goro_max(MAIN_STACK_SIZE, (int64_t)goro_settings.stack_size);
+    options.stack_size = goro_large_stack_size();
     struct goro_goroutine *g =
         goro_goroutine_create(m, &(struct goro_spawn){.call = &call, .options = &options});
-    struct goro_stack *stack = g ? goro_stack_take(m, g->stack_size) : NULL;
-    if (!stack)
+    goro_machine_init(&first, GORO_MACHINE_WORKER);
+    if (!g || !(g->own_thread ? goro_thread_find_stack(&first.thread) : give_stack(m, g)))
         goro_fatal("out of memory: the first goroutine needs a stack: %s", goro_stack_shortage());
     g->function = (void (*)(void))fn;
     g->spawns_nested = false;
     goro_scheduler.main_id = load_relaxed(&g->id);
-    goro_goroutine_prepare(m, g, stack);
-    struct goro_saved_context *context = load_relaxed(&g->context);
-    goro_context_save_float_mode(&context->float_mode);
 
     goro_catch_quit();
-    goro_machine_init(&first, GORO_MACHINE_WORKER);
     goro_machine_bind(&first);
     goro_worker_run_first(&first, g);
 }

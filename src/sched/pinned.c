@@ -105,8 +105,7 @@ static void give_up_processor(struct goro_machine *m, struct goro_goroutine *nex
         goro_processor_hand_on(m, goro_machine_disown(m));
 }
 
-// Under the scheduler's lock, which it releases meanwhile.
-static void wait_until_picked(struct goro_machine *m) {
+void goro_wait_until_picked(struct goro_machine *m) {
     goro_machine_change(m, GORO_MACHINE_PINNED);
     store_relaxed(&m->current->machine, m);
     while (!m->granted) {
@@ -133,7 +132,7 @@ int goro_park_pinned(struct goro_machine *m) {
         goro_preempted_remove(m);
         give_up_processor(m, next);
         goro_machine_refresh(m);
-        wait_until_picked(m);
+        goro_wait_until_picked(m);
         goro_scheduler_unlock();
     }
     *m->errno_location = saved_errno;

@@ -10,6 +10,7 @@
 #include "events/poller.h"
 #include "events/timer.h"
 #include "memory/stack.h"
+#include "sched/own_thread.h"
 #include "sched/run.h"
 #include "sched/steal.h"
 #include "sched/switch.h"
@@ -76,6 +77,18 @@ static void give_processor_away(struct goro_machine *m, struct goro_processor *p
     goro_worker_release(m);
 }
 
+// For a thread with nothing to run. True if it is to end, so that a goroutine can have a thread of its own.
+static bool make_room(struct goro_machine *m, struct goro_processor *p) {
+    if (likely(!goro_shared_has(GORO_THREADLESS)))
+        return false;
+    goro_scheduler_lock();
+    m->ending = goro_worker_is_one_too_many(m);
+    goro_scheduler_unlock();
+    if (m->ending)
+        give_processor_away(m, p);
+    return m->ending;
+}
+
 // A loan is brief, and only for goroutines that mostly wait. It has one round however late its thread came.
 static uint32_t lanes_on_loan(struct goro_processor *p) {
     bool lasts = p->queue.serving == GORO_NO_LANE || p->now - load_relaxed(&p->loan.since) < GORO_STUCK;
@@ -106,7 +119,7 @@ static struct goro_goroutine *next_round(struct goro_machine *m, struct goro_pro
     if (lane == GORO_NO_LANE) {
         p->queue.serving = GORO_NO_LANE;
         p->budget = 0;
-        if (!pinned)
+        if (!pinned && !make_room(m, p))
             goro_steal_or_sleep(m);
         return NULL;
     }
@@ -127,7 +140,7 @@ static struct goro_goroutine *find_work_by_seed(struct goro_machine *m, struct g
         return NULL;
     }
     struct goro_goroutine *g = take_stackless(p);
-    if (!g && !(g = goro_hook_pick(m)))
+    if (!g && !(g = goro_hook_pick(m)) && !make_room(m, p))
         goro_processor_sleep(m, false);
     return g;
 }
@@ -150,6 +163,8 @@ static struct goro_goroutine *find_work(struct goro_machine *m) {
 }
 
 static bool give_stack(struct goro_machine *m, struct goro_goroutine *g) {
+    if (unlikely(goro_needs_own_thread(g)))
+        return load_relaxed(&g->machine) || goro_own_thread_request(m, g);
     struct goro_stack *stack = goro_stack_take(m, g->stack_size);
     if (stack) {
         goro_goroutine_prepare(m, g, stack);

@@ -29,7 +29,10 @@ static GORO_NOINLINE bool apply_options(struct goro_machine *m, struct goro_goro
                                         const go_options *options) {
     if (options->stack_size > GORO_MAX_STACK_SIZE)
         return false;
-    if (options->stack_size != goro_settings.stack_size)
+    g->own_thread = options->own_thread || goro_settings.own_threads;
+    if (g->own_thread) // With a size, it gets no stack from the fast paths.
+        g->stack_size = options->stack_size ? options->stack_size : goro_large_stack_size();
+    else if (options->stack_size != goro_settings.stack_size)
         g->stack_size = options->stack_size;
     if (!options->name)
         return true;
@@ -58,6 +61,7 @@ GORO_INLINE struct goro_goroutine *create(struct goro_machine *m, const struct g
     g->parent = m->current ? load_relaxed(&m->current->id) : 0;
     g->call_is_separate = call->size > GORO_INLINE_CALL_SIZE;
     g->epilogue_counts = spawn->epilogue_counts;
+    g->own_thread = false;
     g->epilogue = spawn->epilogue;
     g->epilogue_argument = spawn->epilogue_argument;
     g->stack_size = 0;

@@ -3,7 +3,9 @@
 #include "base/fork.h"
 #include "dispatch/grant.h"
 #include "dispatch/preempt.h"
+#include "queue/shared_queue.h"
 #include "sched/machine.h"
+#include "sched/own_thread.h"
 #include "sched/schedule.h"
 
 #include <unistd.h>
@@ -31,8 +33,9 @@ void goro_worker_release(struct goro_machine *m) {
     goro_scheduler_unlock();
 }
 
-static bool is_one_too_many(struct goro_machine *m) {
-    return !m->first && scheduler->machine_count > scheduler->machine_limit;
+bool goro_worker_is_one_too_many(struct goro_machine *m) {
+    return !m->first &&
+           scheduler->machine_count + goro_shared_has(GORO_THREADLESS) > scheduler->machine_limit;
 }
 
 bool goro_worker_await_processor(struct goro_machine *m) {
@@ -49,7 +52,8 @@ bool goro_worker_await_processor(struct goro_machine *m) {
     for (int64_t deadline = 0; stays && !goro_machine_acquire(m);) {
         if (!deadline)
             deadline = m->first ? GORO_NEVER : goro_clock() + GORO_SPARE_LIFETIME;
-        stays = !load_relaxed(&scheduler->stopping) && !is_one_too_many(m) && goro_clock() < deadline;
+        stays =
+            !load_relaxed(&scheduler->stopping) && !goro_worker_is_one_too_many(m) && goro_clock() < deadline;
         if (!stays)
             break;
         goro_list_prepend(&scheduler->spare_machines, &m->link); // The most recent first, so the rest expire.
@@ -64,6 +68,7 @@ bool goro_worker_await_processor(struct goro_machine *m) {
         goro_machine_change(m, GORO_MACHINE_ENDED);
         goro_list_remove(&scheduler->machines, &m->all);
         scheduler->machine_count--;
+        store_relaxed(&scheduler->thread_ended_at, goro_clock());
         if (m->first)
             goro_count_passive_threads(1);
         else
@@ -114,6 +119,10 @@ void goro_worker_rejoin(struct goro_machine *m) {
 void goro_worker_run_first(struct goro_machine *m, struct goro_goroutine *g) {
     m->picked = m->current = g;
     enlist_first(m);
+    if (!g->stack) {
+        m->picked = NULL;
+        goro_own_thread_run(m);
+    }
     m->current = NULL;
     goro_schedule(m);
     stay_for_good();
@@ -126,9 +135,14 @@ static void *run_machine(void *record) {
     goro_scheduler_lock();
     scheduler->machines_starting--;
     enlist(m);
-    goro_machine_acquire(m);
+    if (m->current)
+        goro_own_thread_arrive(m);
+    else
+        goro_machine_acquire(m);
     goro_scheduler_unlock();
 
+    if (m->current)
+        goro_own_thread_run(m);
     goro_schedule(m);
     if (m->first) // It has forked.
         stay_for_good();
@@ -145,11 +159,14 @@ static void count_starting(int change) {
     goro_scheduler_unlock();
 }
 
-bool goro_worker_start(const sigset_t *mask) {
+bool goro_worker_start(const sigset_t *mask, struct goro_goroutine *g) {
     struct goro_machine *m = goro_machine_of(goro_list_pop(&free_machines));
     if (!m && !(m = goro_machine_allocate()))
         return false;
     goro_machine_init(m, GORO_MACHINE_WORKER);
+    m->current = g;
+    if (g)
+        m->thread.program_stack_size = g->stack_size ? g->stack_size : goro_large_stack_size();
     count_starting(1);
     if (goro_thread_create(&m->thread, mask, run_machine, m) == 0)
         return true;
@@ -158,17 +175,36 @@ bool goro_worker_start(const sigset_t *mask) {
     return false;
 }
 
-void goro_workers_join_ended(void) {
-    for (;;) {
-        goro_scheduler_lock();
-        struct goro_machine *m = goro_machine_of(goro_list_pop(&scheduler->ended_machines));
+// Others only add to the end of the list.
+bool goro_workers_join_ended(bool wait) {
+    struct goro_list *ended = &scheduler->ended_machines;
+    goro_scheduler_lock();
+    for (struct goro_link *link = goro_list_first(ended), *next; link; link = next) {
         goro_scheduler_unlock();
-        if (!m)
-            return;
-        goro_thread_join(&m->thread);
-        goro_suspect_deadlock();
-        goro_list_append(&free_machines, &m->link);
+        if (wait)
+            goro_thread_join(&goro_machine_of(link)->thread);
+        bool joined = wait || goro_thread_try_join(&goro_machine_of(link)->thread);
+        goro_scheduler_lock();
+        next = goro_list_next(ended, link);
+        if (joined) {
+            goro_list_remove(ended, link);
+            goro_list_append(&free_machines, link);
+            goro_suspect_deadlock();
+        }
     }
+    bool all = goro_list_empty(ended);
+    goro_scheduler_unlock();
+    return all;
+}
+
+void goro_rouse_idle_workers(void) {
+    struct goro_list *idle = &scheduler->idle_processors;
+    for (struct goro_link *link = goro_list_first(idle); link; link = goro_list_next(idle, link)) {
+        struct goro_machine *m = goro_processor_of(link)->machine;
+        if (m && !m->current && goro_worker_is_one_too_many(m))
+            goro_scheduler_ring(&m->bell);
+    }
+    goro_rouse_spare_workers();
 }
 
 void goro_rouse_spare_workers(void) {

@@ -41,6 +41,7 @@ TEST(switches_intervals_seeds_and_paths_are_read, RUN_ONCE) {
     assert_false(parsed("GORO_PREEMPT", "0").preempt || parsed("GORO_PREEMPT", "Off").preempt);
     assert_true(parsed("GORO_PREEMPT", "TRUE").preempt);
     REFUSES("GORO_PREEMPT", "2", "o", "offf");
+    assert_true(parsed("GORO_OWN_THREADS", "1").own_threads && !parsed("GORO_OWN_THREADS", "no").own_threads);
     assert_int_equal(parsed("GORO_SCHEDTRACE", "250").schedtrace_interval, 250 * GO_MS);
     assert_int_equal(parsed("GORO_SCHEDTRACE", "1.5 s").schedtrace_interval, 1500 * GO_MS);
     assert_int_equal(parsed("GORO_SCHEDTRACE", "0").schedtrace_interval, 0);

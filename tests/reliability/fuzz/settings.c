@@ -6,7 +6,8 @@
 
 static void check(const char *text) {
     static const char *const names[] = {"GORO_MAXPROCS",   "GORO_STACK_SIZE", "GORO_PREEMPT",
-                                        "GORO_SCHEDTRACE", "GORO_TRACE",      "GORO_SEED"};
+                                        "GORO_SCHEDTRACE", "GORO_TRACE",      "GORO_SEED",
+                                        "GORO_OWN_THREADS"};
     static const struct goro_settings defaults = {.processors = 1, .stack_size = GORO_DEFAULT_STACK_SIZE};
     struct goro_settings settings;
     memcpy(&settings, &defaults, sizeof settings);
