@@ -15,10 +15,9 @@ struct goro_cursor {
 #define GORO_CALLER_STACK_POINTER __builtin_dwarf_cfa()
 #endif
 
-// The frame of the calling function's caller.
-#define GORO_CALLER_CURSOR                                                                   \
-    ((struct goro_cursor){(uintptr_t)__builtin_return_address(0), GORO_CALLER_STACK_POINTER, \
-                          *(const char **)__builtin_frame_address(0)})
+// The frame of the calling function's caller, as the first two or all three fields of a cursor.
+#define GORO_CALLER_PLACE (uintptr_t)__builtin_return_address(0), GORO_CALLER_STACK_POINTER
+#define GORO_CALLER_FRAME GORO_CALLER_PLACE, *(const char **)__builtin_frame_address(0)
 
 // On AArch64 a stored return address may have a signature in its upper bits.
 GORO_INLINE uintptr_t goro_unsigned_address(const void *stored) {
@@ -31,6 +30,15 @@ GORO_INLINE uintptr_t goro_unsigned_address(const void *stored) {
 
 GORO_INLINE const char *goro_stack_word(const char *address) {
     return *(const char *const *)(const void *)address;
+}
+
+GORO_INLINE uintptr_t goro_return_address_below(const char *top, const struct goro_frame_shape *shape) {
+#if defined(__x86_64__)
+    (void)shape;
+    return goro_unsigned_address(goro_stack_word(top - sizeof(void *))); // Where the call put it.
+#else
+    return goro_unsigned_address(goro_stack_word(top + shape->return_address));
+#endif
 }
 
 // False if there is no caller to go to. A frame pointer is checked against the stack of `g`, since assembly
@@ -51,7 +59,7 @@ GORO_INLINE bool goro_step_to_caller(struct goro_cursor *at, const struct goro_f
     }
     if (shape->frame_pointer)
         at->frame_pointer = goro_stack_word(top + shape->frame_pointer);
-    at->return_address = goro_unsigned_address(goro_stack_word(top + shape->return_address));
+    at->return_address = goro_return_address_below(top, shape);
     at->stack_pointer = top;
     return true;
 }

@@ -1,10 +1,19 @@
 #include "frames/foreign.h"
 
+static bool is_known_movable(const struct goro_goroutine *g, struct goro_cursor at) {
+    const struct goro_site *site = goro_site_find(at.return_address);
+    while (likely(site) && goro_step_to_caller(&at, &site->shape, g)) {
+        site = load_acquire(&site->caller);
+        if (unlikely(!goro_site_covers(site, at.return_address)))
+            site = goro_site_find(at.return_address);
+    }
+    return site && site->shape.kind == GORO_FRAME_OUTERMOST;
+}
+
 // Guesses change only in the wake of a new site. Were each miss to change one, Ps that reach a site from
 // different callers would fight over its cache line.
-enum goro_frame_kind goro_walk_frames(const struct goro_goroutine *g, struct goro_cursor at) {
-    if (goro_is_known_movable(g, at))
-        return GORO_FRAME_OUTERMOST;
+static GORO_NOINLINE enum goro_frame_kind walk_and_learn(const struct goro_goroutine *g,
+                                                         struct goro_cursor at) {
     struct goro_site spare, *site, *below = NULL;
     bool has_learnt = false;
     do {
@@ -20,4 +29,10 @@ enum goro_frame_kind goro_walk_frames(const struct goro_goroutine *g, struct gor
         below = site;
     } while (goro_step_to_caller(&at, &site->shape, g));
     return site->shape.kind;
+}
+
+enum goro_frame_kind goro_walk_frames(const struct goro_goroutine *g, uintptr_t return_address,
+                                      const char *stack_pointer, const char *frame_pointer) {
+    struct goro_cursor at = {return_address, stack_pointer, frame_pointer};
+    return likely(is_known_movable(g, at)) ? GORO_FRAME_OUTERMOST : walk_and_learn(g, at);
 }

@@ -40,7 +40,8 @@ struct goro_site *goro_site_at(struct goro_cursor at, const struct goro_goroutin
     site->shape = rule.shape;
     if (is_outermost(at, &rule.shape, g))
         site->shape.kind = GORO_FRAME_OUTERMOST;
-    store_relaxed(&site->count, (uint32_t)(rule.end - rule.start));
+    store_relaxed(&site->count, rule.end - rule.start);
+    store_relaxed(&site->fixed_count, site->shape.kind == GORO_FRAME_FIXED ? rule.end - rule.start : 0);
     store_relaxed(&site->errno_use, GORO_ERRNO_UNKNOWN);
     store_relaxed(&site->caller, site);
     store_relaxed(&site->address, address);
@@ -58,5 +59,6 @@ void goro_sites_forget(uintptr_t start, uintptr_t end) {
         if (load_relaxed(&site->address) > start && load_relaxed(&site->address) <= end) {
             store_relaxed(&site->address, 0);
             store_relaxed(&site->count, 0);
+            store_relaxed(&site->fixed_count, 0);
         }
 }

@@ -7,9 +7,10 @@
 enum goro_errno_use : uint8_t { GORO_ERRNO_UNKNOWN, GORO_ERRNO_ABSENT, GORO_ERRNO_PRESENT };
 
 struct goro_site {
-    // The return addresses for which `shape` holds: `count` from `first`. It is 0 once the module has gone.
+    // The return addresses for which `shape` holds: `count` from `first`. `fixed_count` is the same if the
+    // frame is fixed, and otherwise 0. Both are 0 once the module has gone.
     uintptr_t first;
-    _Atomic(uint32_t) count;
+    _Atomic(size_t) count, fixed_count;
     struct goro_frame_shape shape;
     _Atomic(enum goro_errno_use) errno_use; // See frames/errno_address.c.
     // A guess at the site above it. It is checked, so it may be wrong, but it saves waiting for a search.

@@ -68,7 +68,7 @@ static bool has_thread_to_spare(void) {
 }
 
 GORO_INLINE bool frames_need_thread(struct goro_machine *m) {
-    enum goro_frame_kind last = goro_walk_frames(m->current, GORO_CALLER_CURSOR);
+    enum goro_frame_kind last = goro_walk_frames(m->current, GORO_CALLER_FRAME);
     return last == GORO_FRAME_OPAQUE ? has_thread_to_spare() : last != GORO_FRAME_OUTERMOST;
 }
 
@@ -117,12 +117,7 @@ static GORO_NOINLINE int park_for_lane(struct goro_machine *m, struct goro_proce
     return switch_to(m, p, next);
 }
 
-int goro_park(struct goro_machine *m) {
-    goro_checked_assert(load_relaxed(&m->in_runtime) && !load_relaxed(&m->bias->busy));
-    goro_checked_assert(!goro_holds_lock_from(GORO_RANK_OBJECT));
-    goro_racy_point();
-    if (unlikely(goro_needs_slow_park(m) || !goro_is_known_movable(m->current, GORO_CALLER_CURSOR)))
-        return goro_observing(GORO_OBSERVE_CALLS) ? park_observed(m) : park_slowly(m);
+GORO_INLINE int park_quickly(struct goro_machine *m) {
     struct goro_processor *p = m->processor;
     struct goro_bias *bias = m->bias;
     if (unlikely(p->budget <= 1) || !goro_lock_if_private(bias, &p->queue.lock))
@@ -132,6 +127,20 @@ int goro_park(struct goro_machine *m) {
         return park_for_lane(m, p, bias);
     goro_private_end(bias);
     return switch_to(m, p, next);
+}
+
+static GORO_NOINLINE int park_after_walk(struct goro_machine *m) {
+    return goro_walk_frames(m->current, GORO_CALLER_FRAME) == GORO_FRAME_OUTERMOST ? park_quickly(m)
+                                                                                   : park_slowly(m);
+}
+
+int goro_park(struct goro_machine *m) {
+    goro_checked_assert(load_relaxed(&m->in_runtime) && !load_relaxed(&m->bias->busy));
+    goro_checked_assert(!goro_holds_lock_from(GORO_RANK_OBJECT));
+    goro_racy_point();
+    if (unlikely(goro_needs_slow_park(m)))
+        return goro_observing(GORO_OBSERVE_CALLS) ? park_observed(m) : park_slowly(m);
+    return likely(goro_is_plainly_movable(GORO_CALLER_PLACE)) ? park_quickly(m) : park_after_walk(m);
 }
 
 int goro_yield(struct goro_machine *m, enum goro_lane lane) {
@@ -172,17 +181,12 @@ static GORO_NOINLINE void yield_slowly(void) {
     }
 }
 
-void go_yield(void) {
-    struct goro_machine *m = goro_try_enter();
-    if (unlikely(!m))
-        return yield_slowly();
-    // Trading places with another leaves as much work as there was, so nobody needs telling.
+// Trading places with another leaves as much work as there was, so nobody needs telling.
+GORO_INLINE void yield_quickly(struct goro_machine *m) {
     struct goro_processor *p = m->processor;
     struct goro_run_queue *queue = &p->queue;
     struct goro_bias *bias = m->bias;
-    if (likely(!goro_needs_slow_park(m) && p->budget > 1 &&
-               goro_is_known_movable(m->current, GORO_CALLER_CURSOR)) &&
-        goro_lock_if_private(bias, &queue->lock)) {
+    if (likely(!goro_needs_slow_park(m) && p->budget > 1) && goro_lock_if_private(bias, &queue->lock)) {
         struct goro_goroutine *next = NULL;
         if (!load_relaxed(&queue->next) && goro_lane_is_next(queue, GORO_LANE_BUSY)) {
             goro_goroutine_change(m->current, GORO_GOROUTINE_RUNNING, GORO_GOROUTINE_RUNNABLE);
@@ -193,6 +197,23 @@ void go_yield(void) {
             return (void)switch_to(m, p, next);
     }
     goro_yield(m, GORO_LANE_BUSY);
+}
+
+static GORO_NOINLINE void yield_after_walk(struct goro_machine *m) {
+    if (goro_walk_frames(m->current, GORO_CALLER_FRAME) == GORO_FRAME_OUTERMOST)
+        yield_quickly(m);
+    else
+        goro_yield(m, GORO_LANE_BUSY);
+}
+
+void go_yield(void) {
+    struct goro_machine *m = goro_try_enter();
+    if (unlikely(!m))
+        yield_slowly();
+    else if (likely(goro_is_plainly_movable(GORO_CALLER_PLACE)))
+        yield_quickly(m);
+    else
+        yield_after_walk(m);
 }
 
 static bool claim_for_deadline(struct goro_timer *timer) {
