@@ -130,7 +130,7 @@ GO_API void go_unlock_thread(void);
  *
  * `library` is its path or its file name. The name may lack the `lib` and be cut short before a dot or
  * a version: `liblua5.4.so.0`, `lua5.4` and `lua` are all the same, and every library that matches is
- * declared. NULL is the program itself, for one that calls goro through `dlsym` or from another language.
+ * declared. NULL is the program itself, should it call goro without goro.h.
  *
  * @return 0; `-ENOENT` if no such library is loaded; or `-ENOMEM` past 1,024 libraries.
  */

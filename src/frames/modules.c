@@ -53,6 +53,13 @@ bool goro_module_add(const struct goro_image *image) {
     return true;
 }
 
+void goro_module_notice_program(goro_function function, const void *site) {
+    struct goro_image image;
+    if (!module_at((uintptr_t)function) && goro_image_at((uintptr_t)function, &image) && !*image.path &&
+        (uintptr_t)site >= image.start && (uintptr_t)site < image.end)
+        goro_module_add(&image);
+}
+
 bool goro_module_has_tables_for(uintptr_t function) {
     struct module *module = module_at(function);
     return module && goro_read_frame_rule(&module->image, function, &(struct goro_frame_rule){});

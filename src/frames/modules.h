@@ -25,6 +25,11 @@ bool goro_module_remove(uintptr_t address, uintptr_t *start, uintptr_t *end);
 // The rule for a frame that is at `instruction`. False if no module that has been entered holds that.
 bool goro_module_rule(uintptr_t instruction, struct goro_frame_rule *rule);
 
+// A program that calls goro through dlsym, or from another language, has no goro.h to announce it. It shows
+// itself when, from `site` in its own code, it asks for a goroutine that runs its own `function`. The same
+// would prove nothing of a library, whose callback may have ended in a jump to goro.
+void goro_module_notice_program(goro_function function, const void *site);
+
 // How many modules dlclose might unload.
 extern GORO_HIDDEN _Atomic(int) goro_unloadable_modules;
 

@@ -43,6 +43,19 @@ static bool is_stalled(struct goro_stall *stall, enum goro_lane lane, struct gor
     return stall->since && agenda->now - stall->since >= GORO_WARNING_DELAY;
 }
 
+static void warn(bool at_cap) {
+    goro_scheduler_lock();
+    int pinned = scheduler->machines_in[GORO_MACHINE_PINNED], all = scheduler->machine_count;
+    goro_scheduler_unlock();
+    goro_print(STDERR_FILENO, "goro: runnable goroutines have waited for seconds for a thread: %s\n",
+               at_cap ? "the cap set by go_max_threads is reached" : "pthread_create fails");
+    if (pinned > all / 2)
+        goro_print(STDERR_FILENO,
+                   "goro: %d of %d threads are kept by goroutines that wait; if they do so in a library's "
+                   "callbacks, see go_declare_movable\n",
+                   pinned, all);
+}
+
 static void warn_if_stalled(struct goro_thread_supply *supply, struct goro_agenda *agenda, bool at_cap) {
     if (supply->warned)
         return;
@@ -50,8 +63,7 @@ static void warn_if_stalled(struct goro_thread_supply *supply, struct goro_agend
     for (enum goro_lane lane = 0; lane < GORO_QUEUE_LANES; lane++)
         supply->warned |= is_stalled(&supply->stalls[lane], lane, agenda);
     if (supply->warned)
-        goro_print(STDERR_FILENO, "goro: runnable goroutines have waited for seconds for a thread: %s\n",
-                   at_cap ? "the cap set by go_max_threads is reached" : "pthread_create fails");
+        warn(at_cap);
     else
         goro_come_back_at(agenda, agenda->now + GORO_RETRY_INTERVAL);
 }

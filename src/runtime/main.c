@@ -3,6 +3,7 @@
 #include "base/fork.h"
 #include "base/null.h"
 #include "base/print.h"
+#include "frames/modules.h"
 #include "goro.h"
 #include "memory/stack.h"
 #include "runtime/crash.h"
@@ -42,6 +43,7 @@ int go_main(int (*fn)(int, char **), int argc, char **argv) {
     goro_check_function("go_main", (goro_function)fn);
     if (goro_on_goroutine() || atomic_exchange(&called, true))
         go_panic("go_main: called twice, or from a goroutine");
+    goro_module_notice_program((goro_function)fn, (const void *)fn); // main may have jumped here.
     go_call call = {.function = (void (*)(void))run_main,
                     .size = offsetof(go_call, words) + 3 * sizeof(uint64_t),
                     .words = {(uintptr_t)fn, (uint64_t)argc, (uintptr_t)argv}};

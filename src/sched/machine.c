@@ -15,7 +15,7 @@ static struct goro_scheduler *const scheduler = &goro_scheduler;
 static pthread_key_t plain_thread_key;
 
 static uint32_t first_attention(void) {
-    return GORO_ATTEND_DETACHED | (scheduler->has_barrier ? 0 : GORO_ATTEND_FENCE) |
+    return GORO_ATTEND_DETACHED | GORO_ATTEND_CXX | (scheduler->has_barrier ? 0 : GORO_ATTEND_FENCE) |
            (goro_observing(GORO_OBSERVE_ANY) ? GORO_ATTEND_OBSERVED : 0);
 }
 
@@ -39,10 +39,8 @@ void goro_machine_forget_others(struct goro_machine *m) {
 
 void goro_machine_bind(struct goro_machine *m) {
     m->errno_location = __errno_location();
-    if (m->role == GORO_MACHINE_WORKER) {
+    if (m->role == GORO_MACHINE_WORKER)
         goro_thread_attach(&m->thread);
-        atomic_fetch_or(&m->attention, GORO_ATTEND_CXX);
-    }
     goro_this_machine = m;
 }
 

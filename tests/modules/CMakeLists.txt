@@ -25,3 +25,9 @@ set_source_files_properties(without_tables.c PROPERTIES
 add_test_library(thrower thrower.cpp goro::goro)
 add_test_library(private_thrower thrower.cpp goro::goro)
 target_link_options(private_thrower PRIVATE -static-libstdc++ LINKER:--exclude-libs,ALL)
+
+add_executable(without_header without_header.c)
+target_link_libraries(without_header PRIVATE ${CMAKE_DL_LIBS})
+add_dependencies(without_header goro)
+goro_add_output_test(modules.a_program_that_finds_goro_by_dlsym_has_crowds ONCE
+    COMMAND without_header $<TARGET_FILE:goro> MATCH "^1000 waited$")

@@ -81,16 +81,12 @@ TEST(a_declared_library_is_movable_and_stays_loaded) {
 TEST(a_library_is_declared_by_any_usual_name, RUN_ONCE) {
     assert_int_equal(go_declare_movable("stranger"), -ENOENT);
     open_library(STRANGER);
-    const char *names[] = {"stranger1",
-                           "stranger1.5",
-                           "libstranger",
-                           "libstranger1.5.so",
-                           "libstranger1.5.so.0",
-                           STRANGER,
-                           (LIBRARIES "/./libstranger1.5.so.0")};
+    const char *path = STRANGER, *other_path = LIBRARIES "/./libstranger1.5.so.0", *plugin = PLUGIN;
+    const char *names[] = {"stranger1",           "stranger1.5", "libstranger", "libstranger1.5.so",
+                           "libstranger1.5.so.0", path,          other_path};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         assert_int_equal(go_declare_movable(names[i]), 0);
-    const char *others[] = {"strange", "stranger2", "stranger1.5.so.1", "lib", PLUGIN, "/"};
+    const char *others[] = {"strange", "stranger2", "stranger1.5.so.1", "lib", plugin, "/"};
     for (size_t i = 0; i < COUNT_OF(others); i++)
         assert_int_equal(go_declare_movable(others[i]), -ENOENT);
 }
