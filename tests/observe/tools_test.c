@@ -137,6 +137,18 @@ TEST(the_address_and_leak_sanitizers_pass_a_right_program) {
     }
 }
 
+TEST(the_tools_follow_goroutines_on_their_own_threads, RUN_ONCE) {
+    const char *own = "GORO_OWN_THREADS=1";
+    EACH(build, "thread-gcc-static", "thread-clang-shared") {
+        assert_silent(run_with(*build, "thread_locals_are_destroyed", own));
+        assert_outcome(run_with(*build, "one_ends_before_the_other_starts", own), RACE_STATUS, "data race");
+    }
+    assert_silent(run_with("address-clang-shared", "right_program_with_shutdown", own));
+    assert_silent(run_with("address-gcc-static", "exit_beside_live_goroutines", own));
+    assert_outcome(run_with("address-gcc-static", "stack_overrun", own), FAULT_STATUS, "stack-buffer-overflow");
+    assert_outcome(run_with("address-gcc-static", "channel_leaked_by_a_goroutine", own), FAULT_STATUS, "Direct leak");
+}
+
 static void assert_only_panics(struct outcome outcome) {
     assert_outcome(outcome, FATAL_STATUS, "panic: planned");
     assert_null(strstr(outcome.err, "=="));

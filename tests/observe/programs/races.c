@@ -555,6 +555,31 @@ SCENARIO(quit_while_idle) {
     go_select();
 }
 
+static void fill_key(pthread_key_t key, int *result) {
+    int *value = malloc(sizeof *value);
+    *value = *result = 1;
+    pthread_setspecific(key, value);
+}
+
+static void lend_local(pthread_key_t key) {
+    int local = 0;
+    go_waitgroup child = {0};
+    go_wg_go(&child, fill_key, key, &local);
+    go_wg_wait(&child);
+    expect(local == 1);
+}
+
+// For GORO_OWN_THREADS, under which each thread's destructor frees what its goroutine made.
+SCENARIO(thread_locals_are_destroyed) {
+    pthread_key_t key;
+    expect(pthread_key_create(&key, free) == 0);
+    for (int i = 0; i < 10; i++) {
+        go(lend_local, key);
+        wait_for_others_to_end();
+    }
+    go_sleep(20 * GO_MS);
+}
+
 SCENARIO(deadlock) {
     go(go_yield);
     go_recv(go_chan_make(int, 0), NULL);
