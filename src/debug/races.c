@@ -12,6 +12,7 @@
 #include "debug/shadow.h"
 #include "events/timer.h"
 #include "os/errors.h"
+#include "sched/worker.h"
 
 #include <link.h>
 #include <stdio.h>
@@ -55,6 +56,12 @@ bool goro_races_initialize(void) {
     goro_races_exempt(&goro_outside, sizeof goro_outside);
     goro_count_passive_threads(1); // The sanitizer starts it along with the process's second thread.
     return true;
+}
+
+// A thread that has ended and is not joined yet would be reported as a leak.
+__attribute__((destructor(101))) static void before_thread_leak_check(void) {
+    if (goro_observing(GORO_OBSERVE_RACES) && !goro_scheduler.forked)
+        goro_workers_end_no_more();
 }
 
 void goro_races_ignore_begin(void) {

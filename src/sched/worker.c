@@ -15,6 +15,8 @@ static struct goro_scheduler *const scheduler = &goro_scheduler;
 // The caretaker's. Records are never freed, so that a late ring or a look by the monitor is harmless.
 static struct goro_list free_machines;
 
+static bool threads_stay; // Under the scheduler's lock.
+
 void goro_unlock_to_sleep(void) {
     bool last_awake = scheduler->monitor_dormant;
     goro_scheduler_unlock();
@@ -69,6 +71,7 @@ bool goro_worker_await_processor(struct goro_machine *m) {
         goro_list_remove(&scheduler->machines, &m->all);
         scheduler->machine_count--;
         store_relaxed(&scheduler->thread_ended_at, goro_clock());
+        m->first |= threads_stay; // The first thread never ends either.
         if (m->first)
             goro_count_passive_threads(1);
         else
@@ -195,6 +198,19 @@ bool goro_workers_join_ended(bool wait) {
     bool all = goro_list_empty(ended);
     goro_scheduler_unlock();
     return all;
+}
+
+void goro_workers_end_no_more(void) {
+    int64_t deadline = goro_clock() + GORO_SECOND; // A destructor may never return.
+    goro_scheduler_lock();
+    threads_stay = true;
+    for (unsigned step = 0; !goro_list_empty(&scheduler->ended_machines) && goro_clock() < deadline;) {
+        goro_caretaker_wake_locked();
+        goro_scheduler_unlock();
+        goro_backoff(&step);
+        goro_scheduler_lock();
+    }
+    goro_scheduler_unlock();
 }
 
 void goro_rouse_idle_workers(void) {

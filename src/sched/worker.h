@@ -27,6 +27,9 @@ bool goro_worker_start(const sigset_t *mask, struct goro_goroutine *g);
 // For the caretaker. False if some thread is left, as when it runs the destructors of its thread-locals.
 bool goro_workers_join_ended(bool wait);
 
+// As the process ends: waits until the threads that have ended are joined, and makes the rest stay.
+void goro_workers_end_no_more(void);
+
 // Under the scheduler's lock: the M should end once it has nothing to run. It is above the cap, or takes the
 // place of a goroutine's own thread.
 bool goro_worker_is_one_too_many(struct goro_machine *m);

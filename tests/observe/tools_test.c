@@ -145,8 +145,10 @@ TEST(the_tools_follow_goroutines_on_their_own_threads, RUN_ONCE) {
     }
     assert_silent(run_with("address-clang-shared", "right_program_with_shutdown", own));
     assert_silent(run_with("address-gcc-static", "exit_beside_live_goroutines", own));
-    assert_outcome(run_with("address-gcc-static", "stack_overrun", own), FAULT_STATUS, "stack-buffer-overflow");
-    assert_outcome(run_with("address-gcc-static", "channel_leaked_by_a_goroutine", own), FAULT_STATUS, "Direct leak");
+    assert_outcome(run_with("address-gcc-static", "stack_overrun", own), FAULT_STATUS,
+                   "stack-buffer-overflow");
+    assert_outcome(run_with("address-gcc-static", "channel_leaked_by_a_goroutine", own), FAULT_STATUS,
+                   "Direct leak");
 }
 
 static void assert_only_panics(struct outcome outcome) {

@@ -577,7 +577,6 @@ SCENARIO(thread_locals_are_destroyed) {
         go(lend_local, key);
         wait_for_others_to_end();
     }
-    go_sleep(20 * GO_MS);
 }
 
 SCENARIO(deadlock) {
