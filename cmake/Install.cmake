@@ -15,5 +15,6 @@ install(FILES ${PROJECT_BINARY_DIR}/goroConfigVersion.cmake DESTINATION ${packag
 file(RELATIVE_PATH pc_libdir ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_LIBDIR})
 file(RELATIVE_PATH pc_includedir ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 list(JOIN GORO_USAGE_FLAGS " " pc_flags)
+list(JOIN GORO_WRAP_FLAGS " " pc_wrap_flags)
 configure_file(cmake/goro.pc.in goro.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/goro.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

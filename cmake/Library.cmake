@@ -4,7 +4,7 @@ set(GORO_ABI 1) # the soname's number, which is also in the names that `git grep
 
 file(GLOB sources CONFIGURE_DEPENDS src/*/*.c src/arch/${GORO_ARCH}/*.c src/arch/${GORO_ARCH}/*.S)
 if(NOT GORO_PTHREAD_WRAPPERS)
-    list(FILTER sources EXCLUDE REGEX "/pthread_wrappers\\.c$")
+    list(FILTER sources EXCLUDE REGEX "/src/wrappers/[^/]*$")
 endif()
 
 add_library(goro_objects OBJECT ${sources})
@@ -38,7 +38,7 @@ endfunction()
 
 goro_add_library(goro_static STATIC static)
 # musl-gcc leaves out the index of the unwind tables, without which a dump would abort.
-target_link_options(goro_static INTERFACE LINKER:--eh-frame-hdr)
+target_link_options(goro_static INTERFACE LINKER:--eh-frame-hdr ${GORO_WRAP_FLAGS})
 
 if(GORO_SHARED)
     goro_add_library(goro SHARED goro)

@@ -2,12 +2,12 @@
 #pragma once
 
 #include "base/cancellation.h"
-#include "core/machine.h"
+#include "core/pins.h"
 
 // A program cannot mean to cancel the thread of a goroutine that may leave it at any call.
 GORO_INLINE bool goro_may_be_cancelled(void) {
     struct goro_machine *m = goro_machine();
-    return unlikely(!m || m->role == GORO_MACHINE_PLAIN || m->pins);
+    return unlikely(!m || m->role == GORO_MACHINE_PLAIN || goro_is_surely_pinned(m));
 }
 
 // GORO_FORBID_CANCELLATION, where there may be any. The block may park, since such a caller keeps its thread.

@@ -5,6 +5,7 @@
 #include "core/goroutine.h"
 #include "os/bell.h"
 #include "os/thread.h"
+#include "os/traits.h"
 
 // One P's side of the locks that it owns; see lock/bias.h.
 struct goro_bias {
@@ -80,7 +81,7 @@ struct goro_machine {
     GORO_OWN_LINE _Atomic(bool) in_runtime;
     enum goro_machine_role role;
     _Atomic(uint32_t) attention;
-    uint32_t pins; // Pthread locks held, plus one under go_lock_thread. While it is not 0, `current` stays.
+    uint32_t pins;         // What keeps `current` on this thread; see core/pins.h.
     uint32_t thread_locks; // Nesting of go_lock_thread, plus one with `own_thread`.
     struct goro_processor *processor;
     struct goro_bias *bias; // The P's, or `no_bias`.
@@ -88,12 +89,14 @@ struct goro_machine {
     int *errno_location;
     uint64_t random;
     struct goro_exceptions *exceptions; // Not empty, if any of `cxx_records` may not be.
+    uint32_t locks_held;                // Of libc's. Each is a pin.
+    struct goro_usual_traits usual_traits;
 
     // What a goroutine leaves for the scheduler's stack.
     _Atomic(void *) scheduler_context;
     struct goro_goroutine *picked;
     struct goro_stack *dead_stack;
-    bool ending;               // Its goroutine ended under go_lock_thread, so the thread ends too.
+    bool ending;               // Its goroutine ended while pinned, so the thread ends too.
     bool own_thread;           // It runs one goroutine, on the thread's real stack.
     bool was_preempted;        // Its goroutine kept the thread through a preemption.
     _Atomic(bool) unused_flag; // For a switch to clear when it stays inside the runtime.

@@ -12,6 +12,7 @@
 #include "base/fork.h"
 #include "base/print.h"
 #include "base/random.h"
+#include "core/pins.h"
 #include "dispatch/idle.h"
 #include "dispatch/share.h"
 #include "events/poller.h"
@@ -133,11 +134,10 @@ bool goro_hook_give_way(struct goro_machine *m, bool can_block) {
         store_relaxed(&plain_thread_seen_at, goro_clock());
     if (!may_draw(m) || !m->current)
         return false;
-    // It does not give way under a pthread lock, on which the next goroutine might block its thread. Nor does
-    // it keep a thread near the cap, where the P might get no other.
-    bool keeps_thread = !can_block || m->pins;
-    if (m->pins > (m->thread_locks > 0) ||
-        (keeps_thread && load_relaxed(&threads_kept) >= scheduler->machine_limit / 2))
+    // It does not give way under a lock of libc's, on which the next goroutine might block its thread. Nor
+    // does it keep a thread near the cap, where the P might get no other.
+    bool keeps_thread = !can_block || goro_is_pinned(m);
+    if (m->locks_held || (keeps_thread && load_relaxed(&threads_kept) >= scheduler->machine_limit / 2))
         return false;
 
     add_relaxed(&calls, 1);

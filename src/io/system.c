@@ -1,6 +1,7 @@
 #include "io/system.h"
 
 #include "os/errors.h"
+#include "os/signal.h"
 
 #include <poll.h>
 #include <pthread.h>
@@ -49,7 +50,7 @@ ssize_t goro_without_sigpipe(ssize_t (*call)(void *argument), void *argument, si
     sigset_t sigpipe, earlier;
     sigemptyset(&sigpipe);
     sigaddset(&sigpipe, SIGPIPE);
-    pthread_sigmask(SIG_BLOCK, &sigpipe, &earlier);
+    goro_signal_mask(SIG_BLOCK, &sigpipe, &earlier);
     bool was_blocked = sigismember(&earlier, SIGPIPE);
     bool was_pending = was_blocked && sigpipe_is_pending();
 
@@ -63,6 +64,6 @@ ssize_t goro_without_sigpipe(ssize_t (*call)(void *argument), void *argument, si
         goro_system(sigtimedwait(&sigpipe, NULL, &(struct timespec){0}));
     }
     if (!was_blocked)
-        pthread_sigmask(SIG_UNBLOCK, &sigpipe, NULL);
+        goro_signal_mask(SIG_UNBLOCK, &sigpipe, NULL);
     return result;
 }

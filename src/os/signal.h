@@ -4,6 +4,9 @@
 #include "os/errors.h"
 
 #include <signal.h>
+#include <stdint.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 // ThreadSanitizer replaces sigaction. It puts off each handler until the interrupted goroutine next calls
 // libc, which one that parks may never do. glibc's other name for the function gets past it.
@@ -32,3 +35,10 @@ void goro_remove_fault_signals(sigset_t *set);
 // Call it before raising a signal for its default action. The kernel drops such a signal for the first
 // process of a PID namespace, so that exits here, with the status that a shell would give.
 void goro_end_if_immune(int signo);
+
+// As pthread_sigmask, giving 0 or a negative error. Its wrapper does not see this, so on a worker the caller
+// must put the mask back before it parks.
+static inline int goro_signal_mask(int how, const sigset_t *set, sigset_t *earlier) {
+    GORO_KEEP_ERRNO;
+    return syscall(SYS_rt_sigprocmask, how, set, earlier, sizeof(uint64_t)) < 0 ? -errno : 0;
+}

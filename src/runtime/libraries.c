@@ -8,6 +8,7 @@
 #include "goro.h"
 #include "os/errors.h"
 #include "sched/exceptions.h"
+#include "wrappers/redirect.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -28,6 +29,9 @@ void go_module_loaded(void (*function)(void), void *(*cxx_runtime)(void)) {
     if (!goro_module_is_known(address) && adopt_cxx_runtime(cxx_runtime) && goro_image_at(address, &image)) {
         goro_module_add(&image);
         goro_module_keep((uintptr_t)adopt_cxx_runtime); // Signal handlers and threads point into goro's own.
+#if GORO_PTHREAD_WRAPPERS
+        goro_redirect_later_calls(); // This also draws the wrappers out of libgoro.a.
+#endif
     }
     if (!goro_module_has_tables_for(address)) // Then neither has the rest of its file.
         goro_module_excuse_tables(address);

@@ -24,12 +24,6 @@
 
 #include <unistd.h>
 
-#if GORO_PTHREAD_WRAPPERS
-// Draws the wrappers out of the static library.
-extern int goro_pthread_wrappers_linked;
-static __attribute__((used)) int *const wrappers = &goro_pthread_wrappers_linked;
-#endif
-
 // Draws runtime/libraries.c out of the static library, which the headers' weak references would not.
 static __attribute__((used)) int (*const libraries)(const char *) = go_declare_movable;
 

@@ -39,8 +39,11 @@ void goro_machine_forget_others(struct goro_machine *m) {
 
 void goro_machine_bind(struct goro_machine *m) {
     m->errno_location = __errno_location();
-    if (m->role == GORO_MACHINE_WORKER)
+    if (m->role == GORO_MACHINE_WORKER) {
         goro_thread_attach(&m->thread);
+        m->usual_traits = goro_traits_read();
+        m->pins |= goro_traits_changed(&m->usual_traits, GORO_TRAIT_LOCALE); // go_main's caller may have one.
+    }
     goro_this_machine = m;
 }
 

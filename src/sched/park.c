@@ -1,5 +1,6 @@
 // Giving up the P: parking and yielding, for goroutines, pinned goroutines and plain threads.
 #include "core/hooks.h"
+#include "core/pins.h"
 #include "dispatch/grant.h"
 #include "dispatch/preempt.h"
 #include "dispatch/ready.h"
@@ -76,7 +77,7 @@ static GORO_NOINLINE int park_slowly(struct goro_machine *m) {
     if (m->role == GORO_MACHINE_PLAIN)
         return goro_park_plain_thread(m);
     goro_trace(GORO_EVENT_WAIT, m, m->current);
-    if (m->pins || frames_need_thread(m))
+    if (goro_is_pinned(m) || frames_need_thread(m))
         return goro_park_pinned(m);
     if (goro_has_exceptions(m))
         return park_with_exception(m);

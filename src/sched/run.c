@@ -1,6 +1,7 @@
 #include "sched/run.h"
 
 #include "arch/call.h"
+#include "core/pins.h"
 #include "core/scheduler.h"
 #include "memory/stack.h"
 #include "queue/run_queue.h"
@@ -91,8 +92,8 @@ GORO_INLINE void finish(struct goro_stack *stack, int result, bool at_base) {
             goro_hook_ended(m->current);
     }
     end_current(m);
-    m->ending = m->thread_locks > 0;
-    m->pins = 0;
+    // What it leaves on the thread ends with the thread. Restoring a mask would deliver what is pending.
+    m->ending = goro_is_pinned(m);
 
     struct goro_goroutine *next = NULL;
     if (likely(!m->ending && goro_may_switch_directly(m)))

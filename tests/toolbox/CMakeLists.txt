@@ -6,15 +6,6 @@ foreach(name mutex rwmutex waitgroup cond once semaphore group local context tim
 endforeach()
 
 if(GORO_PTHREAD_WRAPPERS)
-    goro_add_test(pthread_locks LIBRARIES goro_crowd)
-
-    function(add_linked_locks way)
-        add_executable(linked_locks_${way} linked_locks.c)
-        target_link_libraries(linked_locks_${way} PRIVATE ${ARGN})
-        goro_add_output_test(pthread_locks.work_when_linked_${way} ONCE COMMAND linked_locks_${way} MATCH "^20000 20000$")
-    endfunction()
-    add_linked_locks(normally goro::goro)
-    if(NOT CMAKE_C_FLAGS MATCHES "sanitize")
-        add_linked_locks(statically goro::static -static)
-    endif()
+    goro_add_test(pthread_locks LIBRARIES goro_crowd linked_holds)
+    include(LinkedLocks.cmake)
 endif()

@@ -1,6 +1,11 @@
 #include "crowd.h"
+#include "holds.h"
 #include "sched/enter.h"
+#include "support/system.h"
 
+#include <locale.h>
+#include <signal.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -8,10 +13,10 @@ static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_rwlock_t rwlock = PTHREAD_RWLOCK_INITIALIZER;
 
 // The result of `call`, and how many locks are counted after it.
-#define assert_call(call, result, held)                 \
-    do {                                                \
-        assert_int_equal(call, result);                 \
-        assert_int_equal(goro_machine()->pins, (held)); \
+#define assert_call(call, result, held)                       \
+    do {                                                      \
+        assert_int_equal(call, result);                       \
+        assert_int_equal(goro_machine()->locks_held, (held)); \
     } while (0)
 
 TEST(only_calls_that_succeed_are_counted, RUN_ONCE) {
@@ -70,4 +75,153 @@ static void block_while_holding(int index) {
 
 TEST(a_goroutine_that_blocks_with_a_lock_keeps_its_thread) {
     run_crowd(block_while_holding);
+}
+
+static void take_and_end(const struct hold *hold, pid_t *thread) {
+    hold->take();
+    *thread = gettid();
+}
+
+static void assert_elsewhere_than(pid_t thread) {
+    assert_int_not_equal(gettid(), thread);
+}
+
+// The goroutines wait in a row, so that each would take over the stack and the thread of the one before.
+static void check_ending_with(const char *name) {
+    const struct hold *hold = holds;
+    while (strcmp(hold->name, name) != 0)
+        hold++;
+    pid_t thread = 0;
+    go_waitgroup all = {0};
+    go_wg_go(&all, take_and_end, hold, &thread);
+    go_wg_wait(&all);
+    for (int i = 0; i < 10; i++)
+        go_wg_go(&all, assert_elsewhere_than, thread);
+    go_wg_wait(&all);
+    assert_elsewhere_than(thread);
+}
+
+TEST(what_a_goroutine_leaves_on_its_thread_reaches_no_other) {
+    static const char *const names[] = {"mutex", "read", "c11", "locale", "thread_mask", "cancel_state"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        check_ending_with(names[i]);
+}
+
+static void change_mask(int how, int signo) {
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, signo);
+    pthread_sigmask(how, &set, NULL);
+}
+
+static bool is_blocked(int signo) {
+    sigset_t mask;
+    assert_int_equal(pthread_sigmask(SIG_BLOCK, NULL, &mask), 0);
+    return sigismember(&mask, signo);
+}
+
+static void end_with_a_signal_pending(pid_t *thread) {
+    change_mask(SIG_BLOCK, SIGPIPE);
+    assert_int_equal(raise(SIGPIPE), 0);
+    *thread = gettid();
+}
+
+TEST(a_signal_that_a_goroutine_kept_pending_ends_with_it, PLAIN_THREAD) {
+    pid_t thread = 0;
+    go_waitgroup one = {0};
+    go_wg_go(&one, end_with_a_signal_pending, &thread);
+    go_wg_wait(&one);
+    assert_eventually(syscall(SYS_tgkill, getpid(), thread, 0) != 0);
+}
+
+static void use_traits_and_wait(go_waitgroup *gate) {
+    assert_false(is_blocked(SIGPIPE));
+    change_mask(SIG_BLOCK, SIGUSR1);
+    change_mask(SIG_UNBLOCK, SIGUSR1);
+    uselocale(LC_GLOBAL_LOCALE);
+    go_wg_wait(gate);
+    change_mask(SIG_UNBLOCK, SIGUSR1);
+}
+
+// One thread is the main goroutine's, and the other must serve the rest.
+TEST(a_crowd_that_changes_nothing_holds_no_thread_beside_one_that_blocks_a_signal_for_good, RUN_ONCE) {
+    enum { COUNT = 500 };
+    go_maxprocs(1);
+    go_max_threads(2);
+    change_mask(SIG_BLOCK, SIGPIPE);
+    go_waitgroup gate = {0}, all = {0};
+    go_wg_add(&gate, 1);
+    for (int i = 0; i < COUNT; i++)
+        go_wg_go(&all, use_traits_and_wait, &gate);
+    await_waiting(GORO_WAIT_WAITGROUP, COUNT);
+    go_wg_done(&gate);
+    go_wg_wait(&all);
+    assert_true(is_blocked(SIGPIPE));
+}
+
+static void assert_stays_on_its_thread(void) {
+    pid_t thread = gettid();
+    for (int i = 0; i < 3; i++)
+        try_to_change_thread();
+    assert_int_equal(gettid(), thread);
+}
+
+static void block_another(int signo) {
+    change_mask(SIG_BLOCK, signo == SIGUSR1 ? SIGUSR2 : SIGUSR1);
+}
+
+static void unblock_both(int signo) {
+    (void)signo;
+    change_mask(SIG_UNBLOCK, SIGUSR1);
+    change_mask(SIG_UNBLOCK, SIGUSR2);
+}
+
+TEST(what_a_handler_does_to_the_mask_ends_when_it_returns) {
+    signal(SIGUSR1, block_another);
+    raise(SIGUSR1);
+    change_thread();
+
+    signal(SIGUSR1, unblock_both);
+    change_mask(SIG_BLOCK, SIGUSR2);
+    raise(SIGUSR1);
+    assert_stays_on_its_thread();
+    assert_true(is_blocked(SIGUSR2));
+}
+
+#ifdef __GLIBC__
+
+static jmp_buf out_of_handler;
+
+static void jump_out(int signo) {
+    longjmp(out_of_handler, signo);
+}
+
+TEST(a_jump_out_of_a_handler_leaves_its_signal_blocked_on_a_pinned_thread) {
+    signal(SIGUSR1, jump_out);
+    change_thread();
+    if (!setjmp(out_of_handler))
+        raise(SIGUSR1);
+    assert_stays_on_its_thread();
+    assert_true(is_blocked(SIGUSR1));
+    change_mask(SIG_UNBLOCK, SIGUSR1);
+    change_thread();
+}
+
+#endif
+
+static int check_own_locale(int argc, char **argv) {
+    (void)argc, (void)argv;
+    assert_stays_on_its_thread();
+    assert_true(uselocale(LC_GLOBAL_LOCALE) != LC_GLOBAL_LOCALE);
+    change_thread();
+    return 0;
+}
+
+CHILD(sets_a_locale_before_go_main, PLAIN_THREAD) {
+    uselocale(newlocale(LC_ALL_MASK, "C", (locale_t)0));
+    go_main(check_own_locale, 0, NULL);
+}
+
+TEST(the_main_goroutine_keeps_the_locale_that_was_set_before_go_main) {
+    assert_outcome(run_child(sets_a_locale_before_go_main), 0, "");
 }

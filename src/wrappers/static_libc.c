@@ -1,0 +1,168 @@
+// In a fully static program a wrapper that has libc's name leaves libc's function with only an internal one.
+// The same objects go into dynamic programs, where most such names do not exist, so the references are weak.
+// And a weak reference does not make the linker take a function from libc.a. So each original is one of:
+// - libc's function, which one of the anchors below draws in;
+// - a stand-in, where nothing would;
+// - libc's function under the name that the linker gives it, if the wrapper is __wrap_NAME.
+#include "wrappers/static_libc.h"
+
+#include "os/signal.h"
+#include "wrappers/static_locks.h"
+
+#include <semaphore.h>
+
+#if GORO_NAMES_FIRM
+
+#define INTERNAL(name) extern typeof(name) static_##name __asm__("__" #name) __attribute__((weak))
+INTERNAL(pthread_mutex_trylock);
+INTERNAL(pthread_mutex_unlock);
+INTERNAL(pthread_setcancelstate);
+
+extern typeof(uselocale) static_uselocale __asm__("__uselocale");
+
+// In either libc it restores the mask if that was saved.
+extern void static_siglongjmp(struct __jmp_buf_tag *, int) __asm__("_longjmp");
+
+// libc keeps the first few real-time signals for itself, and lets nobody block them.
+static int static_pthread_sigmask(int how, const sigset_t *set, sigset_t *earlier) {
+    enum { FIRST_REAL_TIME_SIGNAL = 32 };
+    union {
+        sigset_t set;
+        uint64_t bits;
+    } allowed;
+    if (set) {
+        allowed.set = *set;
+        for (int signo = FIRST_REAL_TIME_SIGNAL; signo < SIGRTMIN; signo++)
+            allowed.bits &= ~((uint64_t)1 << (signo - 1));
+    }
+    return -goro_signal_mask(how, set ? &allowed.set : NULL, earlier);
+}
+
+static int static_sigprocmask(int how, const sigset_t *set, sigset_t *earlier) {
+    int error = static_pthread_sigmask(how, set, earlier);
+    if (error)
+        errno = error;
+    return error ? -1 : 0;
+}
+
+#define RWLOCK_CALLS(mode, write)                                                               \
+    static int static_pthread_rwlock_try##mode(void *lock) {                                    \
+        return goro_static_rwlock_try(lock, write);                                             \
+    }                                                                                           \
+    static int static_pthread_rwlock_clock##mode(void *lock, clockid_t clock,                   \
+                                                 const struct timespec *deadline) {             \
+        return goro_static_rwlock_wait(lock, write, clock, deadline);                           \
+    }                                                                                           \
+    static int static_pthread_rwlock_timed##mode(void *lock, const struct timespec *deadline) { \
+        return static_pthread_rwlock_clock##mode(lock, CLOCK_REALTIME, deadline);               \
+    }                                                                                           \
+    static int static_pthread_rwlock_##mode(void *lock) {                                       \
+        return static_pthread_rwlock_timed##mode(lock, NULL);                                   \
+    }
+RWLOCK_CALLS(rdlock, false)
+RWLOCK_CALLS(wrlock, true)
+#define static_pthread_rwlock_unlock goro_static_rwlock_unlock
+
+#ifdef __GLIBC__
+
+__attribute__((used)) static goro_any_function *const anchors[] = {
+    (goro_any_function *)pthread_create, // The mutex's calls, apart from the timed ones.
+    (goro_any_function *)sem_open,       // pthread_setcancelstate.
+};
+
+INTERNAL(pthread_mutex_lock);
+extern typeof(flockfile) static_flockfile __asm__("_IO_flockfile");
+extern typeof(ftrylockfile) static_ftrylockfile __asm__("_IO_ftrylockfile");
+extern typeof(funlockfile) static_funlockfile __asm__("_IO_funlockfile");
+#define static_longjmp static_siglongjmp
+#define static___longjmp_chk static_siglongjmp
+
+static int static_pthread_mutex_clocklock(pthread_mutex_t *mutex, clockid_t clock,
+                                          const struct timespec *deadline) {
+    return goro_static_mutex_wait(mutex, static_pthread_mutex_trylock, clock, deadline);
+}
+
+static int static_pthread_mutex_timedlock(pthread_mutex_t *mutex, const struct timespec *deadline) {
+    return static_pthread_mutex_clocklock(mutex, CLOCK_REALTIME, deadline);
+}
+
+// An mtx_t is a pthread mutex.
+static int c11_result(int error) {
+    return !error               ? thrd_success
+           : error == EBUSY     ? thrd_busy
+           : error == ETIMEDOUT ? thrd_timedout
+                                : thrd_error;
+}
+
+static int static_mtx_lock(void *mutex) {
+    return c11_result(static_pthread_mutex_lock(mutex));
+}
+
+static int static_mtx_trylock(void *mutex) {
+    return c11_result(static_pthread_mutex_trylock(mutex));
+}
+
+static int static_mtx_timedlock(void *mutex, const struct timespec *deadline) {
+    return c11_result(static_pthread_mutex_timedlock(mutex, deadline));
+}
+
+static int static_mtx_unlock(void *mutex) {
+    return c11_result(static_pthread_mutex_unlock(mutex));
+}
+
+// <pthread.h> declares these only where exceptions are off. They do what the plain pair does, and also set
+// the type of cancellation.
+typedef void registration(__pthread_unwind_buf_t *);
+extern registration register_and_defer __asm__("__pthread_register_cancel_defer");
+extern registration unregister_and_restore __asm__("__pthread_unregister_cancel_restore");
+
+static void keeping_cancel_type(registration *call, __pthread_unwind_buf_t *record) {
+    int type;
+    pthread_setcanceltype(PTHREAD_CANCEL_DEFERRED, &type);
+    call(record);
+    pthread_setcanceltype(type, NULL);
+}
+
+static void static___pthread_register_cancel(__pthread_unwind_buf_t *record) {
+    keeping_cancel_type(register_and_defer, record);
+}
+
+static void static___pthread_unregister_cancel(__pthread_unwind_buf_t *record) {
+    keeping_cancel_type(unregister_and_restore, record);
+}
+
+#else
+
+// Where the linker leads these names to the wrappers, it is told to take libc's functions as well.
+__attribute__((used)) static goro_any_function *const anchors[] = {
+    (goro_any_function *)mtx_timedlock, // The mutex's timed call, and through it the try.
+    (goro_any_function *)cnd_timedwait, // The rest.
+};
+
+INTERNAL(pthread_mutex_timedlock);
+INTERNAL(pthread_cond_timedwait);
+
+static int static_pthread_mutex_lock(pthread_mutex_t *mutex) {
+    return static_pthread_mutex_timedlock(mutex, NULL);
+}
+
+#endif
+#endif
+
+#define DECLARE(name, ...) \
+    extern goro_any_function real_##name __asm__("__real_" #name) __attribute__((weak));
+GORO_WRAPPED(DECLARE)
+
+#if GORO_NAMES_FIRM
+#define ORIGINAL_FIRM(name) static_##name
+#else
+#define ORIGINAL_FIRM(name) real_##name
+#endif
+#if GORO_NAMES_LOOSE
+#define ORIGINAL_LOOSE(name) static_##name
+#else
+#define ORIGINAL_LOOSE(name) real_##name
+#endif
+
+#define ORIGINAL(name, group, ...) (goro_any_function *)ORIGINAL_##group(name),
+goro_any_function *const goro_static_originals[] = {GORO_WRAPPED(ORIGINAL)};
