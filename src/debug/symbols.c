@@ -172,7 +172,8 @@ const struct goro_location *goro_locate(struct goro_symbols *symbols, uintptr_t 
     Dl_info object;
     if (dladdr((void *)address, &object)) {
         location->module = object.dli_fname;
-        if (((const ElfW(Ehdr) *)object.dli_fbase)->e_type == ET_DYN)
+        const ElfW(Ehdr) *header = object.dli_fbase; // musl gives none for the vDSO
+        if (header && header->e_type == ET_DYN)
             location->offset -= (uintptr_t)object.dli_fbase;
         struct goro_place *outermost = &location->places[location->count - 1];
         if (!outermost->function && object.dli_sname)
