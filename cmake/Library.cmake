@@ -10,13 +10,21 @@ endif()
 add_library(goro_objects OBJECT ${sources})
 set_target_properties(goro_objects PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
 target_include_directories(goro_objects PRIVATE include src)
-set(flags ${GORO_USAGE_FLAGS} -ftls-model=initial-exec -fno-plt
+set(flags ${GORO_USAGE_FLAGS} -fno-plt
     -falign-functions=64 # or a change elsewhere can move a hot path, and its speed by a tenth
     $<$<BOOL:${GORO_HAVE_UNWINDER}>:-fexceptions> # a C++ exception runs the clean-ups of go_recover and go_once_do
     $<$<CONFIG:>:-O2>) # a parent project may have chosen no build type
 # In a static link, only line tables tell a dump which frames are goro's, to leave out when it groups goroutines.
 if(NOT CMAKE_C_FLAGS MATCHES "(^| )-g")
     list(APPEND flags $<$<NOT:$<CONFIG:Debug,RelWithDebInfo>>:-g1>)
+endif()
+# Thread-locals at a fixed offset are the fastest, but only glibc keeps room for those of a library that dlopen loads.
+# Elsewhere the assembly calls through a descriptor, which the linker turns back into an offset in a program.
+if(GORO_HAVE_GLIBC)
+    list(APPEND flags -ftls-model=initial-exec)
+else()
+    target_compile_definitions(goro_objects PRIVATE GORO_TLS_DESCRIPTORS)
+    list(APPEND flags $<$<STREQUAL:${GORO_ARCH},x86_64>:-mno-red-zone>) # The compiler does not see that call.
 endif()
 target_compile_options(goro_objects PRIVATE "$<$<COMPILE_LANGUAGE:C>:${flags}>")
 target_compile_definitions(goro_objects PRIVATE GORO_LIBRARY_SOURCE $<$<NOT:$<BOOL:${GORO_HAVE_UNWINDER}>>:GORO_NO_UNWINDER>)

@@ -2,6 +2,7 @@
 
 include(CheckCCompilerFlag)
 include(CheckCSourceCompiles)
+include(CheckSymbolExists)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|amd64|AMD64)$")
     set(GORO_ARCH x86_64)
@@ -34,3 +35,5 @@ endif()
 # musl-gcc borrows gcc's unwinder, which may link only with glibc.
 check_c_source_compiles("#include <unwind.h>
     int main(void) { return _Unwind_Backtrace(0, 0); }" GORO_HAVE_UNWINDER)
+
+check_symbol_exists(__GLIBC__ features.h GORO_HAVE_GLIBC)

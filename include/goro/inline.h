@@ -55,7 +55,10 @@ GORO_END_DECLS
 // A compiler would keep the thread pointer across a change of thread, so the load is spelled out.
 GORO_INLINE struct goro_machine_view *goro_view_machine(void) {
     struct goro_machine_view *machine;
-#if defined(__x86_64__)
+#if defined(GORO_TLS_DESCRIPTORS) // Only the library's own build defines it.
+    extern void *goro_machine_for_view(void);
+    machine = goro_machine_for_view();
+#elif defined(__x86_64__)
     __asm__ volatile(
         "{mov go_machine_abi_1@gottpoff(%%rip), %0|mov %0, [rip + go_machine_abi_1@gottpoff]}\n\t"
         "{mov %%fs:(%0), %0|mov %0, fs:[%0]}"
@@ -214,8 +217,11 @@ GORO_INLINE bool goro_recv_privately(void *handle, void *out, size_t size) {
     return receives;
 }
 
-// ThreadSanitizer would take the runtime's fields for the program's.
+// musl would refuse to dlopen a library that reads the thread's machine as these paths do. ThreadSanitizer
+// would take the runtime's fields for the program's.
 #if defined(GORO_NO_INLINE)
+#elif !defined(__GLIBC__) && defined(__PIC__) && !defined(__PIE__)
+#define GORO_NO_INLINE
 #elif !defined(__OPTIMIZE__) || defined(__OPTIMIZE_SIZE__) || defined(__SANITIZE_THREAD__)
 #define GORO_NO_INLINE
 #elif defined(__has_feature)

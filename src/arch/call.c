@@ -13,7 +13,7 @@ struct capture {
 };
 
 // Only call.S refers to these three, which link-time optimisation cannot see.
-__attribute__((used, tls_model("initial-exec"))) thread_local struct capture goro_capture;
+__attribute__((used)) thread_local struct capture goro_capture;
 void goro_call_stub(void);
 [[noreturn]] void goro_call_resume(jmp_buf *resume);
 

@@ -9,10 +9,16 @@
 // A spin that fails costs as much as ten sleeps, and should add only a few percent to them.
 enum { RAREST_SPIN = 511 };
 
-thread_local struct goro_machine *goro_this_machine __attribute__((tls_model("initial-exec"), used));
+thread_local struct goro_machine *goro_this_machine __attribute__((used));
 // Its name for the code in <goro/inline.h>.
 extern thread_local void *go_machine_abi_1
     __attribute__((alias("goro_this_machine"), visibility("default"), used));
+
+#ifdef GORO_TLS_DESCRIPTORS
+void *goro_machine_for_view(void) {
+    return goro_machine();
+}
+#endif
 
 #define FROM(state) (1U << GORO_MACHINE_##state)
 

@@ -130,14 +130,24 @@ GORO_INLINE struct goro_machine *goro_machine_of(struct goro_link *link) {
     return link ? container_of(link, struct goro_machine, link) : NULL;
 }
 
-extern GORO_HIDDEN thread_local struct goro_machine *goro_this_machine
-    __attribute__((tls_model("initial-exec")));
+extern GORO_HIDDEN thread_local struct goro_machine *goro_this_machine;
 
 // The calling thread's M, or NULL before its first call. A compiler would keep the thread pointer across a
-// park, so the load is spelled out.
+// park, so the load is spelled out. cmake/Library.cmake says when it goes through a descriptor.
 GORO_INLINE struct goro_machine *goro_machine(void) {
     struct goro_machine *m;
-#if defined(__x86_64__)
+#if defined(GORO_TLS_DESCRIPTORS) && defined(__x86_64__)
+    __asm__ volatile("lea goro_this_machine@tlsdesc(%%rip), %0\n\t"
+                     "call *goro_this_machine@tlscall(%0)\n\tmov %%fs:(%0), %0"
+                     : "=a"(m)::"memory", "cc");
+#elif defined(GORO_TLS_DESCRIPTORS)
+    __asm__ volatile("adrp x0, :tlsdesc:goro_this_machine\n\t"
+                     "ldr x1, [x0, :tlsdesc_lo12:goro_this_machine]\n\t"
+                     "add x0, x0, :tlsdesc_lo12:goro_this_machine\n\t"
+                     ".tlsdesccall goro_this_machine\n\tblr x1\n\t"
+                     "mrs x1, tpidr_el0\n\tldr %0, [x1, x0]"
+                     : "=r"(m)::"x0", "x1", "x30", "memory", "cc");
+#elif defined(__x86_64__)
     __asm__ volatile("mov goro_this_machine@gottpoff(%%rip), %0\n\tmov %%fs:(%0), %0" : "=r"(m)::"memory");
 #else
     void *offset;

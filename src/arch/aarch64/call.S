@@ -23,8 +23,23 @@
 goro_call_stub:
     .cfi_startproc
     BTI_C
+#ifdef GORO_TLS_DESCRIPTORS
+    mov x10, x0
+    mov x11, x30
+    .cfi_register x30, x11
+    adrp x0, :tlsdesc:goro_capture
+    ldr x9, [x0, :tlsdesc_lo12:goro_capture]
+    add x0, x0, :tlsdesc_lo12:goro_capture
+    .tlsdesccall goro_capture
+    blr x9 // which keeps every other register
+    mov x9, x0
+    mov x0, x10
+    mov x30, x11
+    .cfi_restore x30
+#else
     adrp x9, :gottprel:goro_capture
     ldr x9, [x9, :gottprel_lo12:goro_capture]
+#endif
     mrs x10, tpidr_el0
     add x9, x9, x10
     ldp x9, x12, [x9]

@@ -22,7 +22,13 @@
 goro_call_stub:
     .cfi_startproc
     endbr64
+#ifdef GORO_TLS_DESCRIPTORS
+    leaq goro_capture@tlsdesc(%rip), %rax
+    call *goro_capture@tlscall(%rax) // which keeps every other register
+    movq %rax, %r10
+#else
     movq goro_capture@gottpoff(%rip), %r10
+#endif
     movq %fs:(%r10), %r11
     movl SIZE(%r11), %eax
     .set offset, WORDS
