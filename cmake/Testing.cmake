@@ -11,16 +11,17 @@ function(goro_add_subdirectories)
     endforeach()
 endfunction()
 
-# goro_add_test(NAME [SOURCES file...] [LIBRARIES library...])
+# goro_add_test(NAME [SHARED] [SOURCES file...] [LIBRARIES library...])
 #
-# Builds the target NAME_test, by default from NAME_test.c, on tests/support/harness.h and the static library.
-# Each TEST in it becomes the CTest tests NAME.what_it_checks/1p, /2p and /8p.
+# Builds the target NAME_test, by default from NAME_test.c, on tests/support/harness.h and the static library, or the
+# SHARED one. Each TEST in it becomes the CTest tests NAME.what_it_checks/1p, /2p and /8p.
 function(goro_add_test name)
-    cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+    cmake_parse_arguments(PARSE_ARGV 1 arg "SHARED" "" "SOURCES;LIBRARIES")
     if(NOT arg_SOURCES)
         set(arg_SOURCES ${name}_test.c)
     endif()
     add_executable(${name}_test ${arg_SOURCES})
+    set_target_properties(${name}_test PROPERTIES GORO_LINKS_SHARED ${arg_SHARED})
     target_link_libraries(${name}_test PRIVATE goro_harness ${arg_LIBRARIES})
 
     set(script ${CMAKE_CURRENT_BINARY_DIR}/${name}_test.cmake)

@@ -8,7 +8,8 @@ file(GLOB support CONFIGURE_DEPENDS support/*.c)
 add_library(goro_harness STATIC ${support})
 target_include_directories(goro_harness PUBLIC . ../src)
 target_include_directories(goro_harness SYSTEM PUBLIC ${CMOCKA_INCLUDE_DIR})
-target_link_libraries(goro_harness PUBLIC goro::static ${CMOCKA_LIBRARY} m)
+target_link_libraries(goro_harness PUBLIC ${CMOCKA_LIBRARY} m
+    $<IF:$<BOOL:$<TARGET_PROPERTY:GORO_LINKS_SHARED>>,goro::goro,goro::static>) # a property of each program
 
 file(GLOB programs CONFIGURE_DEPENDS *_test.c *_test.cpp)
 if(NOT CMAKE_CXX_COMPILER)
