@@ -28,7 +28,7 @@ static const int allowed[] = {
     SYS_connect, SYS_getpeername, SYS_getsockname, SYS_getsockopt, SYS_listen, SYS_recvfrom, SYS_recvmsg,
     SYS_sendmsg, SYS_sendto, SYS_setsockopt, SYS_shutdown, SYS_socket,
     // @process, @signal and @timer
-    SYS_clone, SYS_kill, SYS_prctl, SYS_rt_tgsigqueueinfo, SYS_tgkill, SYS_tkill, SYS_rt_sigaction,
+    SYS_clone, SYS_kill, SYS_prctl, SYS_rt_tgsigqueueinfo, SYS_tgkill, SYS_tkill, SYS_waitid, SYS_rt_sigaction,
     SYS_rt_sigpending, SYS_rt_sigprocmask, SYS_rt_sigtimedwait, SYS_sigaltstack, SYS_timer_create,
     SYS_timer_delete, SYS_timer_settime, SYS_timerfd_create, SYS_timerfd_settime,
     // @system-service itself

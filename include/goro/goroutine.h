@@ -166,9 +166,10 @@ GO_API void go_local_set(go_key key, void *value);
 
 /**
  * Waits up to `limit` for all goroutines, and other threads' waits on descriptors, to end. Then frees every
- * thread and descriptor of the runtime, and its memory. Only the addresses that released objects had stay
- * mapped, so that a stale handle still panics. Objects can be released afterwards, and the runtime can start
- * again. Panics if it is called from a goroutine.
+ * thread and descriptor of the runtime, and its memory. Only the table of descriptors stays mapped, and the
+ * addresses that released objects had, so that a stale handle still panics. A thread that has started a
+ * process stays until that is collected. Objects can be released afterwards, and any thread's call may start
+ * the runtime again. Panics if it is called from a goroutine.
  *
  * @return 0, or `-ETIMEDOUT` with the runtime still running.
  */

@@ -109,6 +109,7 @@ struct goro_machine {
     enum goro_machine_state state;
     uint8_t lane_of_origin; // The lane that it was serving when it last lost a P.
     bool first;             // It is go_main's caller.
+    bool lingers;           // It has ended, but its thread stays for its child processes.
     int64_t slice_end;      // Of a preempted one: kept while its P is on loan, else 0.
 
     _Atomic(struct goro_inquiry *) inquiry; // See debug/threads.c.

@@ -14,6 +14,7 @@
 #include "debug/shadow.h"
 #include "debug/timeline.h"
 #include "os/clock.h"
+#include "os/descriptor.h"
 #include "os/memory.h"
 
 #include <errno.h>
@@ -187,9 +188,10 @@ static void *write_trace(void *unused) {
 // A runtime that starts again adds to the same trace.
 static int open_file(void) {
     bool first = !began;
-    descriptor = open(goro_settings.trace_path, O_WRONLY | O_CLOEXEC | (first ? O_CREAT | O_TRUNC : 0), 0666);
+    descriptor = goro_own_descriptor(
+        open(goro_settings.trace_path, O_WRONLY | O_CLOEXEC | (first ? O_CREAT | O_TRUNC : 0), 0666));
     if (descriptor < 0)
-        return -errno;
+        return descriptor;
     if (!first) {
         lseek(descriptor, -(off_t)strlen(CLOSING), SEEK_END);
         return 0;

@@ -164,8 +164,10 @@ int goro_poll_record_prepare(struct goro_machine *m, struct goro_poll_record *re
 
 int goro_poll_record_listen(struct goro_machine *m, struct goro_poll_record *record, int number,
                             uint32_t edges, struct goro_listener *listener) {
+    goro_pollers_begin_use(m);
     goro_lock_outer(m, &record->lock);
     int error = goro_poll_record_prepare(m, record, number, listener->events, edges, &listener->poller);
+    goro_pollers_end_use(m);
     if (!error) {
         goro_list_append(listeners_for(record, listener->events), &listener->link);
         record->listener_count++;
@@ -183,36 +185,39 @@ void goro_poll_record_unlisten(struct goro_machine *m, struct goro_poll_record *
     goro_poller_remove_waiter(listener->poller);
 }
 
-void goro_poll_records_detach(struct goro_poller *poller) {
-    GORO_KEEP_ERRNO;
+static void each_record(void (*visit)(struct goro_poll_record *record)) {
     for (unsigned block = 0; block < BLOCKS; block++) {
         struct goro_poll_record *records = load_acquire(&blocks[block]);
-        bool in_use = false;
-        for (size_t i = 0; records && i < block_length(block); i++) {
-            if (records[i].poller == poller)
-                forget_registration(&records[i]);
-            in_use |= records[i].owned || has_waiters_or_listeners(&records[i]);
-        }
-        if (records && !in_use) {
-            store_relaxed(&blocks[block], NULL);
-            munmap(records, block_length(block) * sizeof *records);
-        }
+        for (size_t i = 0; records && i < block_length(block); i++)
+            visit(&records[i]);
     }
 }
 
-// The registrations are with the parent's pollers, and must be left to it.
+// Only a close can be changing `poller`, and it clears that once it has finished with the queue.
+static void detach(struct goro_poll_record *record) {
+    if (!__atomic_load_n(&record->poller, __ATOMIC_ACQUIRE))
+        return;
+    struct goro_machine *m = goro_machine();
+    goro_lock_outer(m, &record->lock);
+    forget_registration(record);
+    goro_unlock(m, &record->lock);
+}
+
+void goro_poll_records_detach(void) {
+    each_record(detach);
+}
+
+// The registration is with the parent's poller, and must be left to it.
+static void inherit(struct goro_poll_record *record) {
+    if (!record->owned && !record->poller && !has_waiters_or_listeners(record))
+        return;
+    forget_registration(record);
+    memset(record->waiters, 0, sizeof record->waiters);
+    memset(record->listeners, 0, sizeof record->listeners);
+    record->listener_count = 0;
+    store_relaxed(&record->inherited, true);
+}
+
 GORO_IN_CHILD(GORO_FORK_RESET) {
-    for (unsigned block = 0; block < BLOCKS; block++) {
-        struct goro_poll_record *records = load_relaxed(&blocks[block]);
-        for (size_t i = 0; records && i < block_length(block); i++) {
-            struct goro_poll_record *record = &records[i];
-            if (!record->owned && !record->poller && !has_waiters_or_listeners(record))
-                continue;
-            forget_registration(record);
-            memset(record->waiters, 0, sizeof record->waiters);
-            memset(record->listeners, 0, sizeof record->listeners);
-            record->listener_count = 0;
-            store_relaxed(&record->inherited, true);
-        }
-    }
+    each_record(inherit);
 }

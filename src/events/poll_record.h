@@ -44,7 +44,7 @@ struct goro_listener {
     struct goro_poller *poller;
 };
 
-// The poll record of `number`, or NULL when out of memory. It lasts until a shutdown that finds none in use.
+// The poll record of `number`, or NULL when out of memory. It lasts as long as the process.
 struct goro_poll_record *goro_poll_record_of(int number);
 
 // Pairs with the stores in goro_poll_record_notify.
@@ -63,9 +63,10 @@ void goro_poll_record_notify(struct goro_machine *m, struct goro_poll_record *re
 void goro_poll_record_own(struct goro_machine *m, struct goro_poll_record *record);
 void goro_poll_record_disown(struct goro_machine *m, struct goro_poll_record *record, int number);
 
-// Under the poll record's lock, in a running runtime: makes sure that the next edge of `events` is reported,
-// and counts a waiter in `*poller`. 0; -EAGAIN if the count of edges is no longer `edges`; or the kernel's
-// refusal. The caller joins `waiters` before it unlocks, and calls goro_poller_remove_waiter after the wait.
+// Under the poll record's lock, and goro_pollers_begin_use: makes sure that the next edge of `events` is
+// reported, and counts a waiter in `*poller`. 0; -EAGAIN if the count of edges is no longer `edges`; or the
+// kernel's refusal. The caller joins `waiters` before it unlocks, and calls goro_poller_remove_waiter after
+// the wait.
 int goro_poll_record_prepare(struct goro_machine *m, struct goro_poll_record *record, int number,
                              unsigned events, uint32_t edges, struct goro_poller **poller);
 
@@ -76,5 +77,5 @@ int goro_poll_record_listen(struct goro_machine *m, struct goro_poll_record *rec
 void goro_poll_record_unlisten(struct goro_machine *m, struct goro_poll_record *record,
                                struct goro_listener *listener);
 
-// At shutdown: forgets the registrations with `poller`, and frees the table if no poll record is in use.
-void goro_poll_records_detach(struct goro_poller *poller);
+// At shutdown: forgets every registration.
+void goro_poll_records_detach(void);

@@ -5,9 +5,32 @@
 
 #include "base/fork.h"
 #include "core/scheduler.h"
+#include "core/upcalls.h"
 #include "events/poll_record.h"
 
-static struct goro_spin opening; // Held to open or close pollers. A poll record's lock comes before it.
+static struct goro_spin opening; // Held to open a poller. A poll record's lock comes before it.
+
+static _Atomic(int) users;
+
+void goro_pollers_begin_use(struct goro_machine *m) {
+    if (likely(m->role != GORO_MACHINE_PLAIN))
+        return;
+    // This counts itself and then reads `goro_running`; go_shutdown clears that and then reads the count.
+    for (atomic_fetch_add(&users, 1); !atomic_load(&goro_running); atomic_fetch_add(&users, 1)) {
+        atomic_fetch_sub(&users, 1);
+        goro_start_runtime();
+    }
+}
+
+void goro_pollers_end_use(struct goro_machine *m) {
+    if (unlikely(m->role == GORO_MACHINE_PLAIN))
+        atomic_fetch_sub(&users, 1);
+}
+
+void goro_pollers_await_users(void) {
+    for (unsigned step = 0; atomic_load(&users);)
+        goro_backoff(&step);
+}
 
 // Whoever watches over `p` may have gone to sleep while it had no poller.
 static void announce_poller(struct goro_processor *p) {
@@ -74,29 +97,24 @@ void goro_poller_run(struct goro_machine *m, struct goro_poller *poller) {
         goro_poller_run_anyway(m, poller);
 }
 
-static bool close_queue(struct goro_poller *poller) {
-    int queue = goro_poller_descriptor(poller);
-    if (queue >= 0) {
-        store_relaxed(&poller->descriptor_plus_one, 0);
-        goro_epoll_close(queue);
+static void close_queues(void) {
+    GORO_EACH_PROCESSOR(p) {
+        int queue = goro_poller_descriptor(&p->poller);
+        if (queue >= 0) {
+            store_relaxed(&p->poller.descriptor_plus_one, 0);
+            goro_epoll_close(queue);
+        }
     }
-    return queue >= 0;
 }
 
 // Later, the numbers may be the program's. Closing a copy of a queue takes nothing from the parent.
 GORO_IN_CHILD(GORO_FORK_AT_ONCE) {
-    GORO_EACH_PROCESSOR(p) {
-        close_queue(&p->poller);
-    }
+    atomic_store(&users, 0);
+    close_queues();
 }
 
 void goro_pollers_close(void) {
-    goro_spin_lock(&opening, GORO_RANK_OBJECT);
+    goro_poll_records_detach(); // First, or a close could reach a queue's number after another has taken it.
     goro_bells_disconnect();
-    GORO_EACH_PROCESSOR(p) {
-        // Poll records may exist though no poller was ever opened, so the last call is made in any case.
-        if (close_queue(&p->poller) || p == &goro_outside)
-            goro_poll_records_detach(&p->poller);
-    }
-    goro_spin_unlock(&opening);
+    close_queues();
 }

@@ -16,8 +16,16 @@ GORO_INLINE void goro_poller_remove_waiter(struct goro_poller *poller) {
     atomic_fetch_sub_explicit(&poller->waiters, 1, memory_order_relaxed);
 }
 
+// These bracket choosing a poller and becoming its waiter, inside the runtime, and keep go_shutdown from
+// closing it in between. The first starts the runtime if need be, so the caller holds no lock.
+void goro_pollers_begin_use(struct goro_machine *m);
+void goro_pollers_end_use(struct goro_machine *m);
+
+// For go_shutdown, once it has cleared `goro_running`. Afterwards no poller gains a plain thread as a waiter.
+void goro_pollers_await_users(void);
+
 // The poller for a new registration: the caller's, opened if need be; or, out of descriptors, any that is
-// open. 0 or a negative error. Called inside a running runtime.
+// open. 0 or a negative error. Called between the first two above.
 int goro_poller_choose(struct goro_machine *m, struct goro_poller **chosen);
 
 // Takes a batch of events without blocking, and wakes their waiters with goro_wake_later. Called inside the

@@ -11,6 +11,9 @@
 // monitor sweeps the pollers that nobody has polled lately. While it is dormant it watches them instead, and
 // sweeps GORO_STUCK after an event.
 //
+// Such a thread also oversleeps if the process is stopped meanwhile (os/bell.c), so the monitor fires the
+// timers that it is late for. That takes no more wake-ups: a P that is on time wakes the monitor first.
+//
 // It also passes on the signals that the program has subscribed to (events/signals.c), and follows changes in
 // the CPUs that it may use (helpers/cpu_watch.c).
 //
@@ -30,6 +33,8 @@
 
 // A signal that has not come by now is masked, or its thread has no CPU.
 #define SIGNAL_TIMEOUT (2 * GORO_TIME_SLICE)
+
+#define OVERSLEEP (GORO_TIME_SLICE / 2)
 
 static struct goro_scheduler *const scheduler = &goro_scheduler;
 static _Atomic(bool) stop;
@@ -233,6 +238,12 @@ static void offer_as_lender(struct survey *survey, struct goro_processor *p) {
         survey->lender = p;
 }
 
+// In a seeded run only the P's holder may fire timers.
+static bool may_oversleep(struct goro_processor *p) {
+    return load_relaxed(&p->state) == GORO_PROCESSOR_IDLE && goro_poller_descriptor(&p->poller) >= 0 &&
+           !goro_observing(GORO_OBSERVE_SEED);
+}
+
 static void look_at(struct survey *survey, struct goro_processor *p) {
     goro_ring_threads(p);
     uint64_t switches = load_relaxed(&p->switches);
@@ -248,6 +259,8 @@ static void look_at(struct survey *survey, struct goro_processor *p) {
     bool stuck = state == GORO_PROCESSOR_RUNNING && is_unserved(survey, p);
     if (stuck || !load_relaxed(&p->machine))
         serve(survey, p);
+    else if (may_oversleep(p))
+        goro_timers_run(survey->monitor, p, survey->now - OVERSLEEP);
     if (state == GORO_PROCESSOR_WANTING)
         do_without_thread_if_overdue(survey, p);
     if (state != GORO_PROCESSOR_RUNNING)
@@ -288,6 +301,9 @@ static void lie_dormant(struct survey *survey) {
     GORO_EACH_PROCESSOR(p) {
         if (!p->sighting.watched)
             watch(survey, p);
+        int64_t earliest = load_relaxed(&p->timers.earliest);
+        if (may_oversleep(p) && earliest < GORO_NEVER - OVERSLEEP)
+            look_again_by(survey, earliest + OVERSLEEP);
     }
     goro_bell_poll(&goro_bells.monitor, survey->deadline, survey->polled, survey->polled_count);
     for (size_t i = served; i < survey->polled_count; i++)

@@ -7,6 +7,7 @@
 #include "io/operation.h"
 #include "io/socket.h"
 #include "io/system.h"
+#include "os/descriptor.h"
 #include "sched/enter.h"
 
 #include <goro/goroutine.h>
@@ -25,8 +26,10 @@ static bool concerns_connection(const struct goro_fd *listener, ssize_t result) 
 static int accept_now(struct goro_fd *listener) {
     go_addr *peer = &listener->accept->peer;
     peer->length = sizeof peer->storage;
-    return goro_system(accept4(listener->number, (struct sockaddr *)&peer->storage, &peer->length,
-                               SOCK_NONBLOCK | SOCK_CLOEXEC));
+    int number = goro_system(accept4(listener->number, (struct sockaddr *)&peer->storage, &peer->length,
+                                     SOCK_NONBLOCK | SOCK_CLOEXEC));
+    goro_move_above_stdio(&number); // With no number free, a low one is better than losing the connection.
+    return number;
 }
 
 // Leaves a result for the next accept, unless the listener is closed.

@@ -11,6 +11,7 @@
 #include "io/socket.h"
 #include "io/system.h"
 #include "io/transfer.h"
+#include "os/descriptor.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -119,9 +120,10 @@ static int copy_through_pipe(struct copy *copy) {
     struct relay relay;
     if (goro_system(pipe2(relay.ends, O_CLOEXEC | O_NONBLOCK)) < 0)
         return 0;
+    bool flowing = goro_move_above_stdio(&relay.ends[0]) && goro_move_above_stdio(&relay.ends[1]);
     goro_system(fcntl(relay.ends[0], F_SETPIPE_SZ, PIPE_SIZE));
-    ssize_t result;
-    for (bool flowing = true; flowing;) {
+    ssize_t result = 0;
+    while (flowing) {
         relay.dry = false;
         result = goro_operate(copy->from, GORO_READABLE, NULL, attempt_fill, &relay);
         if (result > 0) {

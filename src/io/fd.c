@@ -28,7 +28,8 @@ int goro_fd_new(struct goro_fd **out, int number, struct goro_fd_traits traits) 
     struct goro_poll_record *record = goro_poll_record_of(number);
     if (!record)
         return -ENOMEM;
-    struct goro_machine *m = goro_enter_started();
+    struct goro_machine *m = goro_enter();
+    goro_pollers_begin_use(m);
     struct goro_fd *fd = goro_object_allocate(m, sizeof *fd, 0);
     if (fd) {
         uintptr_t seal = load_relaxed(&fd->seal);
@@ -44,6 +45,7 @@ int goro_fd_new(struct goro_fd **out, int number, struct goro_fd_traits traits) 
         if (traits.kind != GORO_FD_FILE)
             goro_poller_choose(m, &(struct goro_poller *){NULL});
     }
+    goro_pollers_end_use(m);
     goro_leave(m);
     *out = fd;
     return fd ? 0 : -ENOMEM;
@@ -134,13 +136,15 @@ static void interrupt_acceptor(struct goro_fd *fd, struct goro_poller *stand_in)
 // if one is still running.
 static GORO_COLD bool end_accepts(struct goro_fd *fd) {
     struct goro_poller *poller;
-    struct goro_machine *m = goro_enter_started();
+    struct goro_machine *m = goro_enter();
+    goro_pollers_begin_use(m);
     int error = goro_poller_choose(m, &poller);
     goro_lock(m, &fd->lock);
     bool running = load_relaxed(&fd->accept_state) == GORO_ACCEPT_RUNNING;
     if (fd->accept->machine && !error)
         interrupt_acceptor(fd, poller);
     goro_unlock(m, &fd->lock);
+    goro_pollers_end_use(m);
     goro_leave(m);
     if (goro_fd_take_accepted(fd) && fd->accept->number >= 0)
         goro_close(fd->accept->number);

@@ -144,10 +144,12 @@ void goro_operation_end(struct goro_operation *operation) {
 int goro_await_edge(struct goro_wait_target *target, uint32_t edges, go_time deadline) {
     struct goro_poll_record *record = target->record;
     struct goro_poller *poller;
-    struct goro_machine *m = goro_enter_started();
+    struct goro_machine *m = goro_enter();
+    goro_pollers_begin_use(m);
     retain_done(target);
     goro_lock_outer(m, &record->lock);
     int error = goro_poll_record_prepare(m, record, target->number, target->events, edges, &poller);
+    goro_pollers_end_use(m);
     if (unlikely(error)) {
         goro_unlock(m, &record->lock);
         goro_leave(m);

@@ -75,7 +75,7 @@ static bool listen_unless_ready(struct goro_fd *fd, struct goro_listener *listen
         uint32_t edges = goro_poll_record_edges(fd->record, listener->events);
         bool ready = is_ready(fd, listener->events);
         int error = 0;
-        struct goro_machine *m = goro_enter_started();
+        struct goro_machine *m = goro_enter();
         if (!ready)
             error = goro_poll_record_listen(m, fd->record, fd->number, edges, listener);
         else if (fd->traits.kind == GORO_FD_TCP) // The read that follows must not wait for the poller.

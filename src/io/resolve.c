@@ -31,7 +31,7 @@ static void fill_in_known_service(struct goro_endpoint *endpoint, int type) {
 // A zone is an interface's name, or else its index. if_nametoindex does not serve, since glibc's turns a
 // failure to open its socket into ENOENT.
 static int fill_in_zone(struct goro_endpoint *endpoint) {
-    int control = goro_system(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+    int control = goro_open_socket(AF_INET, SOCK_DGRAM);
     if (control < 0)
         return control;
     struct ifreq request = {0};

@@ -77,7 +77,7 @@ int goro_socket_wrap(struct goro_fd **out, int number, enum goro_fd_kind kind) {
 }
 
 int goro_socket_open(struct goro_fd **out, int family, int type) {
-    int number = goro_system(socket(family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+    int number = goro_open_socket(family, type | SOCK_NONBLOCK);
     if (number < 0)
         return number;
     enum goro_fd_kind kind = GORO_FD_MESSAGES;

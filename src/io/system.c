@@ -1,5 +1,6 @@
 #include "io/system.h"
 
+#include "os/descriptor.h"
 #include "os/errors.h"
 #include "os/signal.h"
 
@@ -9,6 +10,11 @@
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
+
+int goro_open_socket(int family, int type) {
+    GORO_KEEP_ERRNO;
+    return goro_own_descriptor(socket(family, type | SOCK_CLOEXEC, 0));
+}
 
 int goro_close(int number) {
     GORO_POSTPONE_CANCELLATION;

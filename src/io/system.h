@@ -29,6 +29,9 @@ GORO_INLINE size_t goro_at_most(size_t size, size_t limit) {
     return size < limit ? size : limit;
 }
 
+// A descriptor of the library's own (os/descriptor.h), or a negative error.
+int goro_open_socket(int family, int type);
+
 // Closes `number`, which is gone whatever the result.
 int goro_close(int number);
 

@@ -20,22 +20,22 @@ bool goro_bell_wait(struct goro_bell *bell, int64_t deadline);
 
 bool goro_bell_is_rung(struct goro_bell *bell);
 
-// Readies a new queue for the waits below. The first opens a descriptor, which all share. 0 or a negative
+// Readies a new queue for the waits below. The first opens two descriptors, which all share. 0 or a negative
 // error.
 int goro_bells_connect(int queue);
 
-// Closes that descriptor, once nobody waits. The queues may be closed after it. One thread at a time may call
-// these two.
+// Closes those descriptors, once nobody waits. The queues may be closed after it. One thread at a time may
+// call these two.
 void goro_bells_disconnect(void);
 
 enum { GORO_NO_QUEUE = -1 };
 
 // A wait that also ends when `queue`, if there is one, has events. The ring comes as an event whose
 // data is NULL. Another thread that takes it before the wait has ended must put it back, with
-// goro_bell_ring_queue.
+// goro_bell_ring_queue. Time for which the process is stopped puts its deadline off.
 bool goro_bell_wait_on_queue(struct goro_bell *bell, int64_t deadline, int queue);
 void goro_bell_ring_queue(int queue);
 
-// A wait that also ends when one of the queues in `polled[0 .. count - 1]` has events. `polled[count]` is
+// A wait that also ends when one of the queues in `polled[0 .. count - 1]` has events. The next two are
 // scratch space. Only one thread in the process may use it.
 bool goro_bell_poll(struct goro_bell *bell, int64_t deadline, struct pollfd *polled, size_t count);

@@ -3,6 +3,7 @@
 #include "os/cgroup.h"
 
 #include "base/cancellation.h"
+#include "os/descriptor.h"
 #include "os/file.h"
 
 #include <limits.h>
@@ -25,7 +26,14 @@ static bool join(char path[PATH_MAX], const char *directory, const char *name) {
 
 static FILE *open_in(const char *directory, const char *name) {
     char path[PATH_MAX];
-    return join(path, directory, name) ? fopen(path, "re") : NULL;
+    if (!join(path, directory, name))
+        return NULL;
+    GORO_FORBID_CANCELLATION;
+    int descriptor = goro_own_descriptor(open(path, O_RDONLY | O_CLOEXEC));
+    FILE *file = descriptor < 0 ? NULL : fdopen(descriptor, "r");
+    if (!file && descriptor >= 0)
+        close(descriptor);
+    return file;
 }
 
 // Reads up to two numbers from the start of a file. What is missing or is a word, such as "max", reads as 0.

@@ -2,6 +2,7 @@
 // synchronisation, which would hide the program's races.
 #include "os/epoll.h"
 
+#include "os/descriptor.h"
 #include "os/errors.h"
 
 #include <sys/epoll.h>
@@ -10,8 +11,7 @@
 
 int goro_epoll_open(void) {
     GORO_KEEP_ERRNO;
-    long queue = syscall(SYS_epoll_create1, EPOLL_CLOEXEC);
-    return queue < 0 ? -errno : (int)queue;
+    return goro_own_descriptor(syscall(SYS_epoll_create1, EPOLL_CLOEXEC));
 }
 
 void goro_epoll_close(int queue) {

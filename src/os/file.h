@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/cancellation.h"
+#include "os/descriptor.h"
 #include "os/errors.h"
 
 #include <fcntl.h>
@@ -11,7 +12,7 @@
 static inline bool goro_read_small_file(const char *path, char *text, size_t size) {
     GORO_FORBID_CANCELLATION;
     GORO_KEEP_ERRNO;
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    int descriptor = goro_own_descriptor(open(path, O_RDONLY | O_CLOEXEC));
     if (descriptor < 0)
         return false;
     ssize_t length = read(descriptor, text, size - 1);

@@ -1,5 +1,6 @@
 #include "os/loader.h"
 
+#include "os/descriptor.h"
 #include "os/errors.h"
 
 #include <dlfcn.h>
@@ -46,7 +47,7 @@ static bool read_at(int file, void *into, size_t size, uint64_t offset) {
 // are.
 static const uint8_t *find_program_tables(uintptr_t load_bias) {
     static const char wanted[] = ".eh_frame";
-    int file = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
+    int file = goro_own_descriptor(open("/proc/self/exe", O_RDONLY | O_CLOEXEC));
     if (file < 0)
         return NULL;
     uintptr_t tables = 0;

@@ -7,6 +7,7 @@
 #include "goro.h"
 #include "memory/stack.h"
 #include "runtime/crash.h"
+#include "sched/enter.h"
 #include "sched/machine.h"
 #include "sched/run.h"
 #include "sched/spawn.h"
@@ -58,6 +59,7 @@ int go_main(int (*fn)(int, char **), int argc, char **argv) {
         goro_fatal("out of memory: the first goroutine needs a stack: %s", goro_stack_shortage());
     g->function = (void (*)(void))fn;
     g->spawns_nested = false;
+    goro_restart_if_shut_down(m);
     goro_scheduler.main_id = load_relaxed(&g->id);
 
     goro_catch_quit();

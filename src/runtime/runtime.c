@@ -180,12 +180,13 @@ static bool has_machines(bool or_unjoined) {
 }
 
 // It gives up if a timer or another thread starts a goroutine, which may keep its M from ending.
-static void stop(struct goro_machine *m) {
+static bool stop(struct goro_machine *m) {
     atomic_store(&goro_running, false);
+    goro_pollers_await_users();
     set_stopping(true);
     for (unsigned step = 0; has_machines(false); goro_backoff(&step))
         if (is_in_use())
-            return;
+            return false;
     if (caretaker.running)
         goro_caretaker_stop();
     join_helper(&caretaker);
@@ -194,10 +195,11 @@ static void stop(struct goro_machine *m) {
     join_helper(&monitor);
     store_relaxed(&scheduler->lacks_helpers, false);
     if (is_in_use() || has_machines(true))
-        return;
+        return false;
     goro_pollers_close();
     goro_hook_stopped();
     goro_reclaim_all(m);
+    return true;
 }
 
 static bool wait_for_goroutines(int64_t deadline) {
@@ -238,9 +240,9 @@ int go_shutdown(go_duration limit) {
     while (result && wait_for_goroutines(deadline)) {
         run_shutdown_tasks(m);
         pthread_mutex_lock(&lifecycle);
-        stop(m);
+        bool stopped = stop(m);
         full_fence(); // Pairs with goro_restart_if_shut_down.
-        if (!is_in_use() && !caretaker.running && !has_machines(true))
+        if (stopped && !is_in_use())
             result = 0;
         if (result || is_wanted_again())
             start();

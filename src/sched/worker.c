@@ -3,6 +3,7 @@
 #include "base/fork.h"
 #include "dispatch/grant.h"
 #include "dispatch/preempt.h"
+#include "os/children.h"
 #include "queue/shared_queue.h"
 #include "sched/machine.h"
 #include "sched/own_thread.h"
@@ -72,7 +73,8 @@ bool goro_worker_await_processor(struct goro_machine *m) {
         scheduler->machine_count--;
         store_relaxed(&scheduler->thread_ended_at, goro_clock());
         m->first |= threads_stay; // The first thread never ends either.
-        if (m->first)
+        m->lingers = goro_thread_has_children();
+        if (m->first || m->lingers)
             goro_count_passive_threads(1);
         else
             goro_list_append(&scheduler->ended_machines, &m->link);
@@ -131,6 +133,16 @@ void goro_worker_run_first(struct goro_machine *m, struct goro_goroutine *g) {
     stay_for_good();
 }
 
+// It no longer counts as one of the runtime's threads, so it holds up neither the cap nor go_shutdown.
+static void linger(struct goro_machine *m) {
+    goro_thread_outlive_children();
+    goro_scheduler_lock();
+    goro_count_passive_threads(-1);
+    goro_list_append(&scheduler->ended_machines, &m->link);
+    goro_caretaker_wake_locked();
+    goro_scheduler_unlock();
+}
+
 static void *run_machine(void *record) {
     struct goro_machine *m = record;
     goro_machine_bind(m);
@@ -149,6 +161,8 @@ static void *run_machine(void *record) {
     goro_schedule(m);
     if (m->first) // It has forked.
         stay_for_good();
+    if (m->lingers)
+        linger(m);
     goro_thread_detach(&m->thread);
     goro_this_machine = NULL;
     return NULL;

@@ -183,6 +183,7 @@ static go_timer *make(go_duration duration, go_duration period, const go_call *c
         memcpy(timer->call, call, call->size);
     start(m, timer, goro_now(), duration); // Without the lock: nobody can see it before it is armed.
     goro_handle_begin(handle, GORO_HANDLE_TIMER | GORO_HANDLE_CHANNEL);
+    goro_restart_if_shut_down(m);
     goro_leave(m);
     return handle;
 }
@@ -230,6 +231,7 @@ bool go_timer_reset(go_timer *handle, go_duration duration) {
     bool pending = stop(m, timer);
     start(m, timer, now, duration);
     goro_unlock(m, &timer->lock);
+    goro_restart_if_shut_down(m); // Another thread may already be waiting for it.
     goro_leave(m);
     return pending;
 }

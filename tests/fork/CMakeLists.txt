@@ -1,4 +1,4 @@
-foreach(name runtime objects descriptors)
+foreach(name runtime objects descriptors parent)
     goro_add_test(fork_${name} SOURCES ${name}_test.c child.c ../io/support.c ../toolbox/crowd.c)
 endforeach()
 
