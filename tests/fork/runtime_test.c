@@ -31,6 +31,18 @@ TEST(so_does_a_pinned_one, NATIVE_ONLY) {
     fork_and_carry_on();
 }
 
+static void fork_and_report(go_waitgroup *done) {
+    fork_and_carry_on();
+    go_wg_done(done);
+}
+
+TEST(so_does_one_on_a_thread_of_its_own, NATIVE_ONLY) {
+    go_waitgroup done = {0};
+    go_wg_add(&done, 1);
+    go_with(&(go_options){.own_thread = true}, fork_and_report, &done);
+    go_wg_wait(&done);
+}
+
 TEST(so_does_a_plain_thread, PLAIN_THREAD | NATIVE_ONLY) {
     fork_and_carry_on();
 }
@@ -124,6 +136,7 @@ CHILD(forks_in_a_goroutine_that_returns) {
 
 TEST(the_child_ends_when_the_goroutine_that_forked_does, NATIVE_ONLY) {
     assert_outcome(run_child(forks_in_a_goroutine_that_returns), 0, "");
+    assert_outcome(run_child(forks_in_a_goroutine_that_returns, "GORO_OWN_THREADS=1"), 0, "");
 }
 
 static void wait_in_the_parent(void) {
