@@ -36,12 +36,13 @@ enum goro_machine_role : uint8_t {
 //   From               To         Who
 //   SPARE, PINNED,
 //   DETACHED, BLOCKED  HOLDING    whoever grants it a P, itself included
-//   SPARE              DETACHED   go_main's caller, if every P is busy when it starts; or a goroutine's own
-//   thread HOLDING            SPARE      itself, giving up its P between goroutines HOLDING DETACHED itself,
-//   giving up its P under a goroutine; or the monitor, taking it DETACHED           BLOCKED    the monitor,
-//   which saw it asleep in the kernel; or itself, by a hint BLOCKED            DETACHED   itself, at its
-//   first call or signal afterwards DETACHED           PREEMPTED  itself, when asked to stop; or the monitor,
-//   borrowing its P PREEMPTED          DETACHED   whoever takes it out of the list of preempted threads
+//   SPARE              DETACHED   go_main's caller, if every P is busy; or a goroutine's own thread
+//   HOLDING            SPARE      itself, giving up its P between goroutines
+//   HOLDING            DETACHED   itself, giving up its P under a goroutine; or the monitor, taking it
+//   DETACHED           BLOCKED    the monitor, which saw it asleep in the kernel; or itself, by a hint
+//   BLOCKED            DETACHED   itself, at its first call or signal afterwards
+//   DETACHED           PREEMPTED  itself, when asked to stop; or the monitor, borrowing its P
+//   PREEMPTED          DETACHED   whoever takes it out of the list of preempted threads
 //   DETACHED           PINNED     itself, as its pinned goroutine waits without a P
 //   DETACHED, BLOCKED  SPARE      itself, once its goroutine has left it
 //   SPARE              ENDED      itself

@@ -178,7 +178,7 @@ void goro_races_end(struct goro_shadow *shadow) {
     tsan_destroy_fiber(shadow->fiber);
 }
 
-GORO_IN_CHILD(GORO_FORK_RESET) {
+GORO_IN_CHILD(GORO_FORK_AT_ONCE) {
     if (goro_observing(GORO_OBSERVE_RACES))
         goro_count_passive_threads(1);
 }

@@ -1,5 +1,6 @@
-// The child of a fork. The parent does nothing: to stop its threads at a safe point, or hold a lock across
-// the fork, would deadlock with any later fork handler that wants a lock which a stopped goroutine holds.
+// The child of a fork. The parent waits for nothing: to stop its threads at a safe point, or hold a lock
+// across the fork, would deadlock with any later fork handler that wants a lock which a stopped goroutine
+// holds.
 //
 // So the child has a picture of the runtime in mid-stride, and trusts none of its lists. It starts from empty
 // queues, wheels and caches, in which every spin lock is free (base/spin.h). It finds the goroutines and the
@@ -23,6 +24,8 @@
 #include "sched/worker.h"
 
 #include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 static struct goro_scheduler *const scheduler = &goro_scheduler;
 
@@ -43,12 +46,33 @@ static void make_main(struct goro_goroutine *g) {
     }
 }
 
+// A child that a plain thread has forked would end with that thread, but for the runtime's. Only the first
+// thread is different: a program ends that to let the others go on.
+static thread_local bool was_first_thread, shuts_down_at_end;
+
+static void before_fork(void) {
+    was_first_thread = syscall(SYS_gettid) == getpid();
+}
+
+static void shut_down(void *unused) {
+    (void)unused;
+    go_shutdown(GORO_NEVER);
+}
+
+static void shut_down_at_end(void) {
+    pthread_key_t key;
+    if (pthread_key_create(&key, shut_down) == 0)
+        pthread_setspecific(key, &shuts_down_at_end);
+    shuts_down_at_end = false;
+}
+
 static void in_child(void) {
     struct goro_machine *m = goro_machine();
     interrupted_runtime |= m && load_relaxed(&m->in_runtime);
     struct goro_goroutine *forker = !interrupted_runtime && goro_on_goroutine() ? m->current : NULL;
-    goro_fork_stage_run(GORO_FORK_AT_ONCE);
+    shuts_down_at_end |= !forker && !was_first_thread;
     goro_scheduler_after_fork(forker);
+    goro_fork_stage_run(GORO_FORK_AT_ONCE);
     add_relaxed(&goro_outside.counts.created, (uint64_t)((forker != NULL) - go_count()));
     if (m)
         atomic_fetch_or(&m->attention, GORO_ATTEND_FORKED);
@@ -61,7 +85,7 @@ static void in_child(void) {
 
 // Handlers run in the child in the order of their registration, and the program's own may call goro.
 static __attribute__((constructor(101))) void watch_for_forks(void) {
-    if (pthread_atfork(NULL, NULL, in_child) != 0)
+    if (pthread_atfork(before_fork, NULL, in_child) != 0)
         goro_fatal("out of memory for a fork handler");
 }
 
@@ -87,6 +111,8 @@ void goro_recover_from_fork(struct goro_machine *m) {
         goro_fatal(
             "goro was called in the child of a fork that a signal handler made in the middle of a goro "
             "call; that child may only exec or _exit");
+    if (shuts_down_at_end)
+        shut_down_at_end();
     store_relaxed(&m->in_runtime, true);
     goro_spin_lock(&recovering, GORO_RANK_OBJECT);
     if (load_relaxed(&scheduler->forked))

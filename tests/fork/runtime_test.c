@@ -139,6 +139,25 @@ TEST(the_child_ends_when_the_goroutine_that_forked_does, NATIVE_ONLY) {
     assert_outcome(run_child(forks_in_a_goroutine_that_returns, "GORO_OWN_THREADS=1"), 0, "");
 }
 
+static void *fork_and_end_thread(void *unused) {
+    pid_t child = fork_child();
+    use_goro();
+    if (child != 0)
+        assert_int_equal(status_of(child), 0);
+    return unused;
+}
+
+CHILD(forks_in_a_thread_that_returns, PLAIN_THREAD) {
+    pthread_t thread;
+    use_goro();
+    assert_ok(pthread_create(&thread, NULL, fork_and_end_thread, NULL));
+    assert_ok(pthread_join(thread, NULL));
+}
+
+TEST(the_child_ends_when_the_plain_thread_that_forked_does, NATIVE_ONLY) {
+    assert_outcome(run_child(forks_in_a_thread_that_returns), 0, "");
+}
+
 static void wait_in_the_parent(void) {
     go_sleep(GO_HOUR);
 }
