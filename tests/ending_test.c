@@ -104,6 +104,14 @@ static void block_every_signal(void) {
 ENDING(a_full_mask_hides_no_overflow, block_every_signal, overflow, FATAL_STATUS, "stack overflow")
 ENDING(a_full_mask_hides_no_overflow_on_a_new_thread, block_every_signal, overflow_on_another_thread,
        FATAL_STATUS, "stack overflow")
+#if GORO_PTHREAD_WRAPPERS
+static void block_and_overflow(void) {
+    block_every_signal();
+    overflow();
+}
+ENDING(a_goroutines_own_mask_hides_no_overflow, go_num_cpu, block_and_overflow, FATAL_STATUS,
+       "stack overflow")
+#endif
 ENDING(a_full_mask_hides_no_crash, block_every_signal, store_wildly, 128 + SIGSEGV, "SIGSEGV")
 
 ENDING(a_first_process_dies_of_a_fault, become_first_process, store_wildly, 128 + SIGSEGV, "SIGSEGV")

@@ -146,6 +146,31 @@ TEST(the_signal_is_not_left_pending_where_the_program_started_masked, PLAIN_THRE
     run_in_goroutine(work_masked_and_wait);
 }
 
+TEST(the_signal_is_not_left_pending_where_a_goroutine_masks_it, RUN_ONCE | NATIVE_ONLY) {
+    if (!GORO_PTHREAD_WRAPPERS)
+        skip_test("only the wrappers see the mask change");
+    go_maxprocs(1);
+    work_masked_and_wait();
+}
+
+static void keep_masking(struct load *load) {
+    sigset_t all, earlier;
+    sigfillset(&all);
+    while (!load->stop) {
+        pthread_sigmask(SIG_BLOCK, &all, &earlier);
+        compute_for(GO_MS);
+        pthread_sigmask(SIG_SETMASK, &earlier, NULL);
+    }
+}
+
+TEST(a_goroutine_that_is_nearly_always_masked_is_stopped_when_it_unmasks, RUN_ONCE | NATIVE_ONLY) {
+    go_maxprocs(1);
+    struct load load = {0};
+    start_load(&load, keep_masking, 1);
+    assert_eventually(stats().preempted_threads == 1 && others_are_asleep());
+    stop_load(&load);
+}
+
 static void assert_spinners_lose_their_ps(void) {
     struct load load = {0};
     start_load(&load, spin, go_maxprocs(0) + 1);

@@ -27,7 +27,11 @@ GORO_INLINE bool goro_is_surely_pinned(const struct goro_machine *m) {
 
 // For a worker's own thread, as its goroutine parks or ends.
 GORO_INLINE bool goro_is_pinned(struct goro_machine *m) {
-    if (unlikely(m->pins & GORO_ALL_TRAITS) && !goro_is_surely_pinned(m))
+    if (unlikely(m->pins & GORO_ALL_TRAITS) && !goro_is_surely_pinned(m)) {
         m->pins = goro_traits_changed(&m->usual_traits, m->pins);
+        // A jump, or a handler's return, may have unblocked the alarm's signal unseen.
+        if (!(m->pins & GORO_TRAIT_MASK) && !(m->usual_traits.mask >> (GORO_PREEMPT_SIGNAL - 1) & 1))
+            goro_alarm_unmute(&m->thread.alarm);
+    }
     return m->pins != 0;
 }

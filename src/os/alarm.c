@@ -8,7 +8,9 @@
 #include "os/errors.h"
 
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <sys/utsname.h>
+#include <unistd.h>
 
 #ifndef sigev_notify_thread_id
 #define sigev_notify_thread_id _sigev_un._tid
@@ -53,7 +55,7 @@ bool goro_alarms_spare_system_calls(void) {
 
 void goro_alarm_create(struct goro_alarm *alarm, int thread, bool muted) {
     GORO_KEEP_ERRNO;
-    *alarm = (struct goro_alarm){.muted = muted};
+    *alarm = (struct goro_alarm){.thread = thread, .muted = muted};
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = GORO_PREEMPT_SIGNAL};
     event.sigev_notify_thread_id = thread;
     event.sigev_value.sival_ptr = alarm;
@@ -63,6 +65,10 @@ void goro_alarm_create(struct goro_alarm *alarm, int thread, bool muted) {
 void goro_alarm_destroy(struct goro_alarm *alarm) {
     if (alarm->exists)
         timer_delete(alarm->timer);
+}
+
+bool goro_alarm_is_callers(const struct goro_alarm *alarm) {
+    return syscall(SYS_gettid) == alarm->thread;
 }
 
 static bool set_timer(struct goro_alarm *alarm, int64_t cpu_time) {
@@ -94,6 +100,8 @@ bool goro_alarm_set(struct goro_alarm *alarm, int64_t cpu_time, bool own) {
 
 void goro_alarm_mute(struct goro_alarm *alarm) {
     atomic_store(&alarm->muted, true);
+    if ((!atomic_load(&alarm->setters) && !atomic_load(&alarm->was_set)) || !goro_alarm_is_callers(alarm))
+        return;
     for (unsigned step = 0; atomic_load(&alarm->setters);)
         goro_backoff(&step);
     if (atomic_exchange(&alarm->was_set, false)) {

@@ -14,6 +14,7 @@
 
 struct goro_alarm {
     timer_t timer;
+    int thread;
     bool exists;
     _Atomic(bool) muted, owed;
     _Atomic(bool) was_set; // Since it was last muted.
@@ -26,6 +27,9 @@ bool goro_alarms_spare_system_calls(void);
 // For the calling thread, whose id is `thread`.
 void goro_alarm_create(struct goro_alarm *alarm, int thread, bool muted);
 void goro_alarm_destroy(struct goro_alarm *alarm);
+
+// False in the child of a fork, which has a copy of the record, and no timer.
+bool goro_alarm_is_callers(const struct goro_alarm *alarm);
 
 // Sends the signal once the thread has used `cpu_time` more. `own` says that the caller is that thread. False
 // if it has no alarm.

@@ -42,8 +42,8 @@
     X(funlockfile, LOOSE, void, UNLOCKS, FILE *)                                                    \
     X(uselocale, FIRM, locale_t, CHANGES_LOCALE, locale_t)                                          \
     X(pthread_setcancelstate, FIRM, int, CHANGES_CANCEL_STATE, int, int *)                          \
-    X(pthread_sigmask, FIRM, int, CHANGES_MASK, int, const sigset_t *, sigset_t *)                  \
-    X(sigprocmask, FIRM, int, CHANGES_MASK, int, const sigset_t *, sigset_t *)                      \
+    X(pthread_sigmask, FIRM, int, SETS_MASK, int, const sigset_t *, sigset_t *)                     \
+    X(sigprocmask, FIRM, int, SETS_MASK, int, const sigset_t *, sigset_t *)                         \
     X(siglongjmp, FIRM, void, CHANGES_MASK, struct __jmp_buf_tag *, int)                            \
     GORO_WRAPPED_IN_THIS_LIBC(X)
 

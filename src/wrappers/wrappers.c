@@ -1,6 +1,7 @@
 // The wrappers, made from the table.
 #include "core/pins.h"
 #include "wrappers/originals.h"
+#include "wrappers/signal_mask.h"
 
 #include <errno.h>
 
@@ -40,6 +41,7 @@ static_assert(thrd_success == 0);
     goro_suspect_trait(trait); \
     return call
 #define CHANGES_MASK(call) CHANGES(GORO_TRAIT_MASK, call)
+#define SETS_MASK(call) CHANGES_MASK(goro_change_signal_mask(original, a, b, c))
 #define CHANGES_LOCALE(call) CHANGES(GORO_TRAIT_LOCALE, call)
 #define CHANGES_CANCEL_STATE(call) CHANGES(GORO_TRAIT_CANCEL_STATE, call)
 
@@ -63,12 +65,13 @@ static_assert(thrd_success == 0);
 #endif
 
 // The exported name is only an alias, since the dynamic linker may bind it to libc's function.
-#define DEFINE(name, group, type, effect, ...)                                                     \
-    static type wrap_##name(PARAMETERS(__VA_ARGS__)) {                                             \
-        effect(((typeof(wrap_##name) *)goro_original(GORO_WRAPPED_##name))ARGUMENTS(__VA_ARGS__)); \
-    }                                                                                              \
-    extern typeof(wrap_##name) export_##name EXPORTED_##group(#name)                               \
-        __attribute__((alias("wrap_" #name), visibility("default"), used));                        \
+#define DEFINE(name, group, type, effect, ...)                                     \
+    static type wrap_##name(PARAMETERS(__VA_ARGS__)) {                             \
+        auto original = (typeof(wrap_##name) *)goro_original(GORO_WRAPPED_##name); \
+        effect(original ARGUMENTS(__VA_ARGS__));                                   \
+    }                                                                              \
+    extern typeof(wrap_##name) export_##name EXPORTED_##group(#name)               \
+        __attribute__((alias("wrap_" #name), visibility("default"), used));        \
     extern typeof(wrap_##name) intercept_##name __asm__("__interceptor_" #name) __attribute__((weak));
 GORO_WRAPPED(DEFINE)
 
