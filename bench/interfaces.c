@@ -3,6 +3,7 @@
 #include "harness/suite.h"
 
 #include <pthread.h>
+#include <stdlib.h>
 
 // Defines queue_NAME: a send and a receive that never block, of an element of COUNT values of T.
 #define QUEUE_OF(name, T, count)                                                    \
@@ -199,6 +200,33 @@ static int64_t receive_context(long n) {
     return receive_all(n, CONTEXT);
 }
 
+// Each wait looks at the frames above it, and one in a library's callback keeps its thread.
+static __attribute__((noinline)) int64_t receive_beneath(long n, int frames) {
+    int64_t sum = frames ? receive_beneath(n, frames - 1) : receive_plain(n);
+    __asm__ volatile("" : "+r"(sum)); // Or the calls would become a loop.
+    return sum;
+}
+
+static int64_t receive_10_deep(long n) {
+    return receive_beneath(n, 10);
+}
+
+static int64_t receive_100_deep(long n) {
+    return receive_beneath(n, 100);
+}
+
+static int receive_to_compare(const void *one, const void *other, void *count_then_sum) {
+    (void)one, (void)other;
+    *(int64_t *)count_then_sum = receive_plain(*(int64_t *)count_then_sum);
+    return 0;
+}
+
+static int64_t receive_in_callback(long n) {
+    int64_t count_then_sum = n;
+    qsort_r((char[2]){}, 2, 1, receive_to_compare, &count_then_sum);
+    return count_then_sum;
+}
+
 struct request {
     int64_t (*run)(long n);
     long n;
@@ -264,6 +292,9 @@ static const struct workload workloads[] = {
     TIMED("unlock-deferred", 8000000, unlock_deferred),
     TIMED("unlock-thread", 8000000, unlock_thread),
     TIMED("receive-plain", 2000000, receive_plain),
+    TIMED("receive-10-deep", 2000000, receive_10_deep),
+    TIMED("receive-100-deep", 2000000, receive_100_deep),
+    TIMED("receive-callback", 2000000, receive_in_callback),
     TIMED("receive-timeout", 2000000, receive_timeout),
     TIMED("receive-timer", 2000000, receive_timer),
     TIMED("receive-context", 2000000, receive_context),
