@@ -1,15 +1,15 @@
 // Nothing but that one word is written, so other goroutines may be using the frames meanwhile.
 //
-// Reading a large array at each move would cost far more than the move. Saved registers lie at a frame's
-// ends, and so as a rule does whatever the compiler spills. A spill has a fixed place, which holds the
-// address whenever the function is at a given call. So the middle of a large frame is searched the first
-// time, and after that only if the address was there.
+// Reading a large array at each move would cost far more than the move. Saved registers lie at a frame's ends
+// or beside its frame pointer, and so as a rule does whatever the compiler spills. A spill has a fixed place,
+// which holds the address whenever the function is at a given call. So the rest of a large frame is searched
+// the first time, and after that only if the address was there.
 #include "frames/errno_address.h"
 
 #include "core/hooks.h"
 #include "frames/sites.h"
 
-enum { FRAME_END = 384 }; // Room for the registers that AArch64 saves, and those of a variadic call.
+enum { MARGIN = 384 }; // Room for the registers that AArch64 saves, and those of a variadic call.
 
 struct move {
     int *from, *to;
@@ -25,8 +25,13 @@ static GORO_UNSANITIZED bool replace(const void *start, const void *end, struct 
     return found;
 }
 
-static void replace_in_middle(struct goro_site *site, const char *start, const char *end, struct move move) {
+// `pointer` is the frame pointer, or NULL if the frame has no need of one.
+static void replace_in_middle(struct goro_site *site, const char *start, const char *end, const char *pointer,
+                              struct move move) {
     enum goro_errno_use use = load_relaxed(&site->errno_use);
+    if (pointer)
+        replace(pointer - MARGIN > start ? pointer - MARGIN : start,
+                pointer + MARGIN < end ? pointer + MARGIN : end, move);
     if (use == GORO_ERRNO_ABSENT)
         return;
     bool found = replace(start, end, move);
@@ -42,15 +47,16 @@ static void replace_in_frames(const struct goro_goroutine *g, struct goro_saved_
     struct goro_cursor at = {goro_unsigned_address((const void *)context->resume),
                              (const char *)(context + 1),
                              (const char *)context->frame_pointer}; // NOLINT(performance-no-int-to-ptr)
-    for (struct goro_site spare; top - at.stack_pointer > 2 * FRAME_END;) {
-        const char *bottom = at.stack_pointer;
+    for (struct goro_site spare; top - at.stack_pointer > 2 * MARGIN;) {
+        const char *bottom = at.stack_pointer, *pointer = at.frame_pointer;
         struct goro_site *site = goro_site_at(at, g, &spare);
         if (!goro_step_to_caller(&at, &site->shape, g))
             break;
-        if (at.stack_pointer - bottom > 2 * FRAME_END) {
-            replace(done, bottom + FRAME_END, move);
-            done = at.stack_pointer - FRAME_END;
-            replace_in_middle(site, bottom + FRAME_END, done, move);
+        if (at.stack_pointer - bottom > 2 * MARGIN) {
+            replace(done, bottom + MARGIN, move);
+            done = at.stack_pointer - MARGIN;
+            replace_in_middle(site, bottom + MARGIN, done,
+                              site->shape.kind == GORO_FRAME_FIXED ? NULL : pointer, move);
         }
     }
     replace(done, top, move);

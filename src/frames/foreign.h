@@ -7,24 +7,26 @@
 
 #include "frames/sites.h"
 
-// The kind of the frame at which the walk ends: outermost, opaque, or any other if it is foreign. `g` is the
-// caller's goroutine, and the rest is GORO_CALLER_FRAME.
-enum goro_frame_kind goro_walk_frames(const struct goro_goroutine *g, uintptr_t return_address,
+// The kind of the frame at which the walk ends: outermost, opaque, or any other if it is foreign. `m` is the
+// caller's, and the rest is GORO_CALLER_FRAME.
+enum goro_frame_kind goro_walk_frames(struct goro_machine *m, uintptr_t return_address,
                                       const char *stack_pointer, const char *frame_pointer);
 
-// Whether that is the outermost, in five instructions a frame. It is also false if a site has yet to be
-// learnt, or if any frame is not fixed: following the frame pointer would take twice as long.
-GORO_INLINE bool goro_is_plainly_movable(uintptr_t return_address, const char *stack_pointer) {
-    const struct goro_site *site = load_acquire(goro_site_bucket(return_address));
+// Whether that is the outermost, with no call. It is also false if a site has yet to be learnt, or if any
+// frame is not fixed: following the frame pointer would take twice the instructions.
+GORO_INLINE bool goro_is_plainly_movable(struct goro_machine *m, uintptr_t return_address,
+                                         const char *stack_pointer) {
+    struct goro_site *site = goro_site_find(return_address), *below = site;
     while (likely(site)) {
         while (return_address - site->first < load_relaxed(&site->fixed_count)) {
             stack_pointer += site->shape.size;
             return_address = goro_return_address_below(stack_pointer, &site->shape);
-            site = load_acquire(&site->caller);
+            below = site;
+            site = load_acquire(&below->caller);
         }
         if (likely(goro_site_covers(site, return_address)))
             return site->shape.kind == GORO_FRAME_OUTERMOST;
-        site = goro_site_find(return_address);
+        site = goro_site_after_wrong_guess(m, below, return_address);
     }
     return false;
 }

@@ -38,6 +38,20 @@ GORO_INLINE bool goro_site_covers(const struct goro_site *site, uintptr_t addres
     return address - site->first < load_relaxed(&site->count);
 }
 
+// goro_site_find for the caller of `below`. Only one wrong guess in thousands is corrected, or Ps that reach
+// a site from different callers would fight over its cache line. A guess that is often wrong is soon that
+// one.
+GORO_INLINE struct goro_site *goro_site_after_wrong_guess(struct goro_machine *m, struct goro_site *below,
+                                                          uintptr_t address) {
+    enum { ONE_IN = 8191 }; // A prime, so as not to keep step with a loop.
+    struct goro_site *site = goro_site_find(address);
+    if (unlikely(++m->wrong_guesses >= ONE_IN) && site) {
+        m->wrong_guesses = 0;
+        store_release(&below->caller, site);
+    }
+    return site;
+}
+
 // The site of a frame of `g`, which is learnt if need be. If it cannot be kept, the result is `spare`.
 struct goro_site *goro_site_at(struct goro_cursor at, const struct goro_goroutine *g,
                                struct goro_site *spare);

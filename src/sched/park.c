@@ -69,7 +69,7 @@ static bool has_thread_to_spare(void) {
 }
 
 GORO_INLINE bool frames_need_thread(struct goro_machine *m) {
-    enum goro_frame_kind last = goro_walk_frames(m->current, GORO_CALLER_FRAME);
+    enum goro_frame_kind last = goro_walk_frames(m, GORO_CALLER_FRAME);
     return last == GORO_FRAME_OPAQUE ? has_thread_to_spare() : last != GORO_FRAME_OUTERMOST;
 }
 
@@ -131,8 +131,7 @@ GORO_INLINE int park_quickly(struct goro_machine *m) {
 }
 
 static GORO_NOINLINE int park_after_walk(struct goro_machine *m) {
-    return goro_walk_frames(m->current, GORO_CALLER_FRAME) == GORO_FRAME_OUTERMOST ? park_quickly(m)
-                                                                                   : park_slowly(m);
+    return goro_walk_frames(m, GORO_CALLER_FRAME) == GORO_FRAME_OUTERMOST ? park_quickly(m) : park_slowly(m);
 }
 
 int goro_park(struct goro_machine *m) {
@@ -141,7 +140,7 @@ int goro_park(struct goro_machine *m) {
     goro_racy_point();
     if (unlikely(goro_needs_slow_park(m)))
         return goro_observing(GORO_OBSERVE_CALLS) ? park_observed(m) : park_slowly(m);
-    return likely(goro_is_plainly_movable(GORO_CALLER_PLACE)) ? park_quickly(m) : park_after_walk(m);
+    return likely(goro_is_plainly_movable(m, GORO_CALLER_PLACE)) ? park_quickly(m) : park_after_walk(m);
 }
 
 int goro_yield(struct goro_machine *m, enum goro_lane lane) {
@@ -201,7 +200,7 @@ GORO_INLINE void yield_quickly(struct goro_machine *m) {
 }
 
 static GORO_NOINLINE void yield_after_walk(struct goro_machine *m) {
-    if (goro_walk_frames(m->current, GORO_CALLER_FRAME) == GORO_FRAME_OUTERMOST)
+    if (goro_walk_frames(m, GORO_CALLER_FRAME) == GORO_FRAME_OUTERMOST)
         yield_quickly(m);
     else
         goro_yield(m, GORO_LANE_BUSY);
@@ -211,7 +210,7 @@ void go_yield(void) {
     struct goro_machine *m = goro_try_enter();
     if (unlikely(!m))
         yield_slowly();
-    else if (likely(goro_is_plainly_movable(GORO_CALLER_PLACE)))
+    else if (likely(goro_is_plainly_movable(m, GORO_CALLER_PLACE)))
         yield_quickly(m);
     else
         yield_after_walk(m);
