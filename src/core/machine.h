@@ -97,7 +97,7 @@ struct goro_machine {
     _Atomic(void *) scheduler_context;
     struct goro_goroutine *picked;
     struct goro_stack *dead_stack;
-    uint16_t wrong_guesses;    // See frames/sites.h.
+    uint32_t wrong_guesses;    // See frames/sites.h.
     bool ending;               // Its goroutine ended while pinned, so the thread ends too.
     bool own_thread;           // It runs one goroutine, on the thread's real stack.
     bool was_preempted;        // Its goroutine kept the thread through a preemption.

@@ -1,14 +1,17 @@
 #include "frames/foreign.h"
 
 static bool is_known_movable(struct goro_machine *m, struct goro_cursor at) {
-    struct goro_site *site = goro_site_find(at.return_address);
-    while (likely(site) && goro_step_to_caller(&at, &site->shape, m->current)) {
-        struct goro_site *below = site;
-        site = load_acquire(&below->caller);
-        if (unlikely(!goro_site_covers(site, at.return_address)))
-            site = goro_site_after_wrong_guess(m, below, at.return_address);
+    for (struct goro_site *below = goro_site_find(at.return_address); likely(below);) {
+        const struct goro_site *site = below;
+        _Atomic(struct goro_site *) *next = below->guesses;
+        do {
+            if (!goro_step_to_caller(&at, &site->shape, m->current))
+                return site->shape.kind == GORO_FRAME_OUTERMOST;
+            site = load_acquire(next++);
+        } while (likely(goro_site_covers(site, at.return_address)));
+        below = goro_site_after_guess(m, below, next - 1, at.return_address);
     }
-    return site && site->shape.kind == GORO_FRAME_OUTERMOST;
+    return false;
 }
 
 static GORO_NOINLINE enum goro_frame_kind walk_and_learn(const struct goro_goroutine *g,

@@ -16,17 +16,19 @@ enum goro_frame_kind goro_walk_frames(struct goro_machine *m, uintptr_t return_a
 // frame is not fixed: following the frame pointer would take twice the instructions.
 GORO_INLINE bool goro_is_plainly_movable(struct goro_machine *m, uintptr_t return_address,
                                          const char *stack_pointer) {
-    struct goro_site *site = goro_site_find(return_address), *below = site;
-    while (likely(site)) {
-        while (return_address - site->first < load_relaxed(&site->fixed_count)) {
+    for (struct goro_site *below = goro_site_find(return_address); likely(below);) {
+        const struct goro_site *site = below;
+        _Atomic(struct goro_site *) *next = below->guesses;
+        if (unlikely(!load_relaxed(&site->fixed_count)))
+            return site->shape.kind == GORO_FRAME_OUTERMOST;
+        do {
             stack_pointer += site->shape.size;
             return_address = goro_return_address_below(stack_pointer, &site->shape);
-            below = site;
-            site = load_acquire(&below->caller);
-        }
+            site = load_acquire(next++);
+        } while (return_address - site->first < load_relaxed(&site->fixed_count));
         if (likely(goro_site_covers(site, return_address)))
             return site->shape.kind == GORO_FRAME_OUTERMOST;
-        site = goro_site_after_wrong_guess(m, below, return_address);
+        below = goro_site_after_guess(m, below, next - 1, return_address);
     }
     return false;
 }

@@ -4,10 +4,11 @@
 #include "frames/modules.h"
 
 // Only the pages that are touched cost memory. Past this many, new sites are read from the tables each time.
-enum { MOST_SITES = 1 << 15 };
+enum { MOST_SITES = 1 << 14 };
 
 _Atomic(struct goro_site *) goro_site_buckets[GORO_SITE_BUCKETS];
 
+struct goro_site goro_no_site;
 static struct goro_site sites[MOST_SITES];
 static _Atomic(size_t) sites_used;
 
@@ -43,9 +44,10 @@ struct goro_site *goro_site_at(struct goro_cursor at, const struct goro_goroutin
     store_relaxed(&site->count, rule.end - rule.start);
     store_relaxed(&site->fixed_count, site->shape.kind == GORO_FRAME_FIXED ? rule.end - rule.start : 0);
     store_relaxed(&site->errno_use, GORO_ERRNO_UNKNOWN);
-    store_relaxed(&site->caller, site);
     store_relaxed(&site->address, address);
     if (site != spare) {
+        for (size_t i = 0; i <= GORO_GUESSES; i++)
+            store_relaxed(&site->guesses[i], &goro_no_site);
         _Atomic(struct goro_site *) *bucket = goro_site_bucket(address);
         for (site->next = load_acquire(bucket); !atomic_compare_exchange_weak(bucket, &site->next, site);) {
         }

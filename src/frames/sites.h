@@ -6,6 +6,8 @@
 
 enum goro_errno_use : uint8_t { GORO_ERRNO_UNKNOWN, GORO_ERRNO_ABSENT, GORO_ERRNO_PRESENT };
 
+enum { GORO_GUESSES = 16 };
+
 struct goro_site {
     // The return addresses for which `shape` holds: `count` from `first`. `fixed_count` is the same if the
     // frame is fixed, and otherwise 0. Both are 0 once the module has gone.
@@ -13,11 +15,14 @@ struct goro_site {
     _Atomic(size_t) count, fixed_count;
     struct goro_frame_shape shape;
     _Atomic(enum goro_errno_use) errno_use; // See frames/errno_address.c.
-    // A guess at the site above it. It is checked, so it may be wrong, but it saves waiting for a search.
-    _Atomic(struct goro_site *) caller;
-    _Atomic(uintptr_t) address; // The one by which it is found.
-    struct goro_site *next;     // In its bucket.
+    _Atomic(uintptr_t) address;             // The one by which it is found.
+    struct goro_site *next;                 // In its bucket.
+    // Guesses at the sites above it, nearest first. Each is checked, so it may be wrong, but a walk that
+    // follows them has no load that waits for another. They begin as goro_no_site, which the last remains.
+    _Atomic(struct goro_site *) guesses[GORO_GUESSES + 1];
 };
+
+extern GORO_HIDDEN struct goro_site goro_no_site; // It covers nothing.
 
 enum { GORO_SITE_BUCKETS = 4096 };
 
@@ -38,17 +43,16 @@ GORO_INLINE bool goro_site_covers(const struct goro_site *site, uintptr_t addres
     return address - site->first < load_relaxed(&site->count);
 }
 
-// goro_site_find for the caller of `below`. Only one wrong guess in thousands is corrected, or Ps that reach
-// a site from different callers would fight over its cache line. A guess that is often wrong is soon that
-// one.
-GORO_INLINE struct goro_site *goro_site_after_wrong_guess(struct goro_machine *m, struct goro_site *below,
-                                                          uintptr_t address) {
+// goro_site_find, after the guess of `below` at `guess` has proved wrong. Only one such in thousands is
+// replaced, or Ps that reach a site from different callers would fight over its cache line. A guess that is
+// often wrong is soon that one.
+GORO_INLINE struct goro_site *goro_site_after_guess(struct goro_machine *m, struct goro_site *below,
+                                                    _Atomic(struct goro_site *) *guess, uintptr_t address) {
     enum { ONE_IN = 8191 }; // A prime, so as not to keep step with a loop.
     struct goro_site *site = goro_site_find(address);
-    if (unlikely(++m->wrong_guesses >= ONE_IN) && site) {
-        m->wrong_guesses = 0;
-        store_release(&below->caller, site);
-    }
+    if (site && guess != &below->guesses[GORO_GUESSES] &&
+        unlikely(load_relaxed(guess) == &goro_no_site || ++m->wrong_guesses % ONE_IN == 0))
+        store_release(guess, site);
     return site;
 }
 
