@@ -42,11 +42,12 @@ function(goro_add_library target kind public_name)
     target_compile_features(${target} INTERFACE c_std_11)
     target_compile_options(${target} INTERFACE "$<$<COMPILE_LANGUAGE:C,CXX>:${GORO_USAGE_FLAGS}>")
     target_link_libraries(${target} PUBLIC -pthread PRIVATE dl rt) # which glibc before 2.34 keeps apart from libc
+    # musl-gcc leaves out the index of the unwind tables. A dump would then abort, and every wait would hold a thread.
+    target_link_options(${target} PUBLIC LINKER:--eh-frame-hdr)
 endfunction()
 
 goro_add_library(goro_static STATIC static)
-# musl-gcc leaves out the index of the unwind tables, without which a dump would abort.
-target_link_options(goro_static INTERFACE LINKER:--eh-frame-hdr ${GORO_WRAP_FLAGS})
+target_link_options(goro_static INTERFACE ${GORO_WRAP_FLAGS})
 
 if(GORO_SHARED)
     goro_add_library(goro SHARED goro)
