@@ -3,7 +3,7 @@ foreach(name runtime objects descriptors parent)
 endforeach()
 
 # Debian's own Python, which loads the plugin with ctypes.
-if(GORO_HOST_TESTS AND GORO_SHARED AND EXISTS /usr/bin/python3)
+if(GORO_HOST_TESTS AND GORO_SHARED AND EXISTS /usr/bin/python3 AND NOT CMAKE_C_FLAGS MATCHES "-fsanitize")
     add_library(fork_plugin MODULE plugin.c)
     target_link_libraries(fork_plugin PRIVATE goro::goro)
     add_test(NAME fork_python.multiprocessing
