@@ -237,7 +237,23 @@ static APART void keep_errno_between_arrays(action *act) {
     assert_ptr_equal(frame.location, go_errno_location());
 }
 
+// With little of its size variable, the address lies at the frame's bottom. With more, it is in the middle.
+static APART void keep_errno_above_variable_part(size_t size) {
+    struct {
+        int *volatile location;
+        char above[5000];
+    } frame;
+    frame.location = __errno_location();
+    use(&frame);
+    use(alloca(size));
+    change_thread();
+    assert_ptr_equal(frame.location, go_errno_location());
+}
+
 TEST(a_kept_address_of_errno_follows_the_goroutine, RUN_ONCE) {
+    for (unknown_size = 8; unknown_size < 10'000; unknown_size *= 32)
+        keep_errno_above_variable_part(unknown_size);
+    unknown_size = 100;
     innermost = change_thread;
     for (inner = 0; inner < COUNT_OF(frame_makers); inner++) {
         keep_errno_in_register(call_inner);

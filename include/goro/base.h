@@ -80,9 +80,9 @@ GO_API const char *go_version(void);
 /**
  * Returns the address of `errno`, which is good until the next call that can block. Never blocks.
  *
- * The C library lets compilers keep that address across calls, and a goroutine that had changed thread
- * would then use another's. This header therefore defines `errno` through this function. With gcc it is
- * then an `_Atomic int`, so call this function where you would write `&errno`.
+ * The C library lets compilers keep that address across calls. The runtime replaces the copies that it finds
+ * when a goroutine changes thread, and this header defines `errno` through this function so that there are
+ * none. With gcc it is then an `_Atomic int`, so call this function where you would write `&errno`.
  */
 GO_API int *go_errno_location(void);
 
@@ -100,7 +100,6 @@ GORO_INLINE void goro_require_abi(void) {
 // C++ runtime keeps exceptions; see src/runtime/libraries.c. The references are weak, so that the header can
 // be included for its types alone.
 GO_API __attribute__((__weak__)) void go_module_loaded(void (*function)(void), void *(*cxx_runtime)(void));
-GO_API __attribute__((__weak__)) void go_module_unloading(void (*function)(void));
 extern __attribute__((__visibility__("default"), __weak__)) void *
 goro_cxx_runtime(void) __asm__("__cxa_get_globals");
 
@@ -108,11 +107,6 @@ goro_cxx_runtime(void) __asm__("__cxa_get_globals");
 static __attribute__((__constructor__(101))) void goro_on_load(void) {
     if (go_module_loaded)
         go_module_loaded(goro_on_load, goro_cxx_runtime);
-}
-
-static __attribute__((__destructor__(101))) void goro_on_unload(void) {
-    if (go_module_unloading)
-        go_module_unloading(goro_on_unload);
 }
 #endif
 /** @endcond */

@@ -1,5 +1,5 @@
 // The context switch. A suspended context is a stack pointer; the callee-saved registers, the floating-point
-// mode, the return address and the address of its last thread's errno lie at it, as struct
+// mode, the return address and its last thread's errno_mark lie at it, as struct
 // goro_saved_context.
 #pragma once
 
@@ -12,7 +12,7 @@ struct goro_float_mode {
 };
 struct goro_saved_context {
     struct goro_float_mode float_mode;
-    int *errno_location;
+    uintptr_t errno_mark;
     uintptr_t r15, r14, r13, r12, argument /* rbx */, frame_pointer;
     void (*resume)(void);
 };
@@ -22,7 +22,7 @@ struct goro_float_mode {
 };
 struct goro_saved_context {
     struct goro_float_mode float_mode;
-    int *errno_location;
+    uintptr_t errno_mark;
     uint64_t padding, d8_to_d15[8];
     uintptr_t argument /* x19 */, x20_to_x28[9], frame_pointer;
     void (*resume)(void);
@@ -33,7 +33,7 @@ struct goro_saved_context {
 // that stack's pointer in `*save` with release order, so another thread may resume it from then on. Last, it
 // clears `*flag`. Nothing is left for the caller to do, so this can be a tail call.
 int goro_context_switch(_Atomic(void *) *save, void *target, int result, _Atomic(bool) *flag,
-                        int *errno_location);
+                        uintptr_t errno_mark);
 
 // Where a new context begins: the outermost frame for unwinders. Calls the function held in `argument`.
 void goro_context_begin(void);

@@ -88,6 +88,7 @@ struct goro_machine {
     struct goro_bias *bias; // The P's, or `no_bias`.
     struct goro_goroutine *current;
     int *errno_location;
+    uintptr_t errno_mark; // That address, inverted; see frames/errno_address.c.
     uint64_t random;
     struct goro_exceptions *exceptions; // Not empty, if any of `cxx_records` may not be.
     uint32_t locks_held;                // Of libc's. Each is a pin.

@@ -1,9 +1,11 @@
-// Nothing but that one word is written, so other goroutines may be using the frames meanwhile.
+// Nothing says which words are live, so a stale copy is replaced too. That does no harm, unless a variable of
+// a byte or two has since been put inside the copy, with the very value that was there. To keep such copies
+// rare, a saved context holds the address inverted.
 //
 // Reading a large array at each move would cost far more than the move. Saved registers lie at a frame's ends
-// or beside its frame pointer, and so as a rule does whatever the compiler spills. A spill has a fixed place,
-// which holds the address whenever the function is at a given call. So the rest of a large frame is searched
-// the first time, and after that only if the address was there.
+// or beside its frame pointer, which are always searched. What the compiler spills lies at a fixed distance
+// from the top, and is there whenever the function is at a given call. So the whole of a large frame is
+// searched only the first time, and its site notes how far down later searches must reach.
 #include "frames/errno_address.h"
 
 #include "core/hooks.h"
@@ -15,28 +17,37 @@ struct move {
     int *from, *to;
 };
 
-static GORO_UNSANITIZED bool replace(const void *start, const void *end, struct move move) {
-    bool found = false;
-    for (int **word = (int **)start; word < (int **)end; word++)
-        if (unlikely(*word == move.from)) {
-            *word = move.to;
-            found = true;
-        }
-    return found;
+// Returns the lowest copy, or `end`. Other threads may be writing to the goroutine's variables.
+static GORO_UNSANITIZED const char *replace(const char *start, const char *end, struct move move) {
+    const char *lowest = end;
+    for (_Atomic(int *) *word = (void *)start; (const char *)word < end; word++)
+        if (unlikely(load_relaxed(word) == move.from) &&
+            atomic_compare_exchange_strong(word, &(int *){move.from}, move.to) && lowest == end)
+            lowest = (const char *)word;
+    return lowest;
 }
 
-// `pointer` is the frame pointer, or NULL if the frame has no need of one.
-static void replace_in_middle(struct goro_site *site, const char *start, const char *end, const char *pointer,
-                              struct move move) {
-    enum goro_errno_use use = load_relaxed(&site->errno_use);
-    if (pointer)
-        replace(pointer - MARGIN > start ? pointer - MARGIN : start,
-                pointer + MARGIN < end ? pointer + MARGIN : end, move);
-    if (use == GORO_ERRNO_ABSENT)
-        return;
-    bool found = replace(start, end, move);
-    if (use == GORO_ERRNO_UNKNOWN)
-        store_relaxed(&site->errno_use, found ? GORO_ERRNO_PRESENT : GORO_ERRNO_ABSENT);
+static const char *clamp(const char *address, const char *start, const char *end) {
+    return address < start ? start : address > end ? end : address;
+}
+
+// `frame` is larger than two margins, and ends at `top`.
+static void replace_in_large(struct goro_cursor frame, const char *top, struct goro_site *site,
+                             struct move move) {
+    const char *bottom = frame.stack_pointer;
+    if (site->shape.kind == GORO_FRAME_FIXED) {
+        replace(bottom, bottom + MARGIN, move);
+        bottom += MARGIN; // What is there will be there next time, and need not count.
+    }
+    uint32_t reach = load_relaxed(&site->errno_reach);
+    const char *lowest = replace(reach ? clamp(top - reach, bottom, top) : bottom, top, move);
+    if (!reach)
+        store_relaxed(&site->errno_reach, (uint32_t)(top - lowest) + MARGIN);
+    if (site->shape.kind != GORO_FRAME_FIXED) {
+        replace(bottom, bottom + MARGIN, move);
+        replace(clamp(frame.frame_pointer - MARGIN, bottom, top),
+                clamp(frame.frame_pointer + MARGIN, bottom, top), move);
+    }
 }
 
 static void replace_in_frames(const struct goro_goroutine *g, struct goro_saved_context *context,
@@ -48,15 +59,14 @@ static void replace_in_frames(const struct goro_goroutine *g, struct goro_saved_
                              (const char *)(context + 1),
                              (const char *)context->frame_pointer}; // NOLINT(performance-no-int-to-ptr)
     for (struct goro_site spare; top - at.stack_pointer > 2 * MARGIN;) {
-        const char *bottom = at.stack_pointer, *pointer = at.frame_pointer;
+        struct goro_cursor frame = at;
         struct goro_site *site = goro_site_at(at, g, &spare);
         if (!goro_step_to_caller(&at, &site->shape, g))
             break;
-        if (at.stack_pointer - bottom > 2 * MARGIN) {
-            replace(done, bottom + MARGIN, move);
-            done = at.stack_pointer - MARGIN;
-            replace_in_middle(site, bottom + MARGIN, done,
-                              site->shape.kind == GORO_FRAME_FIXED ? NULL : pointer, move);
+        if (at.stack_pointer - frame.stack_pointer > 2 * MARGIN) {
+            replace(done, frame.stack_pointer, move);
+            replace_in_large(frame, at.stack_pointer, site, move);
+            done = at.stack_pointer;
         }
     }
     replace(done, top, move);
@@ -66,7 +76,8 @@ void goro_move_errno(const struct goro_goroutine *g, struct goro_saved_context *
     bool observed = goro_observing(GORO_OBSERVE_MEMORY);
     if (unlikely(observed))
         goro_hook_search_begins();
-    replace_in_frames(g, context, (struct move){context->errno_location, location});
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    replace_in_frames(g, context, (struct move){(int *)~context->errno_mark, location});
     if (unlikely(observed))
         goro_hook_search_ends();
 }

@@ -20,7 +20,8 @@ static GORO_NOINLINE enum goro_frame_kind walk_and_learn(const struct goro_gorou
     do
         site = goro_site_at(at, g, &spare);
     while (goro_step_to_caller(&at, &site->shape, g));
-    return site->shape.kind;
+    return site->shape.kind < GORO_FRAME_OUTERMOST ? GORO_FRAME_FOREIGN
+                                                   : site->shape.kind; // A wild frame pointer.
 }
 
 enum goro_frame_kind goro_walk_frames(struct goro_machine *m, uintptr_t return_address,

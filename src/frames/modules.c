@@ -4,99 +4,90 @@
 
 enum { MOST_MODULES = 1024 };
 
-// A record is written only while `end` is 0. No frame is in a module while it comes or goes, so a search that
-// meets such a record needs only to pass it by.
+// Two threads may enter one module at once. A search then finds whichever record has what it wants.
 static struct module {
-    _Atomic(uintptr_t) start, end;
-    _Atomic(bool) claimed, kept;
+    _Atomic(bool) entered; // `image` has been written.
+    _Atomic(bool) movable, tables_checked;
     _Atomic(bool) lacks_tables; // Its code may be without them, and still be movable.
     struct goro_image image;
 } modules[MOST_MODULES];
 
-static _Atomic(size_t) modules_used; // The most that there have been at once.
+static _Atomic(size_t) modules_used;
 
-_Atomic(int) goro_unloadable_modules;
+struct goro_program_code goro_program_code;
 
-static struct module *module_at(uintptr_t address) {
-    for (struct module *module = modules; module < modules + load_relaxed(&modules_used); module++) {
-        uintptr_t end = load_acquire(&module->end); // Pairs with goro_module_add.
-        // If the record is reused between the loads, `start` is another module's.
-        if (address < end && address >= load_acquire(&module->start) && end == load_relaxed(&module->end))
+static bool holds(const struct goro_image *image, uintptr_t address) {
+    return address >= image->start && address < image->end;
+}
+
+static struct module *find(uintptr_t address, bool only_movable) {
+    for (struct module *module = modules; module < modules + load_relaxed(&modules_used); module++)
+        if (load_acquire(&module->entered) && holds(&module->image, address) && // Pairs with enter.
+            (!only_movable || load_relaxed(&module->movable)))
             return module;
-    }
     return NULL;
 }
 
-bool goro_module_is_known(uintptr_t address) {
-    return module_at(address) != NULL;
+static struct module *enter(const struct goro_image *image) {
+    struct module *module = find(image->start, false);
+    if (module)
+        return module;
+    goro_image_keep(image);
+    size_t index = load_relaxed(&modules_used);
+    do {
+        if (index == MOST_MODULES)
+            return NULL;
+    } while (!atomic_compare_exchange_weak(&modules_used, &index, index + 1));
+    modules[index].image = *image;
+    store_release(&modules[index].entered, true);
+    if (!*image->path) {
+        store_relaxed(&goro_program_code.start, image->start);
+        store_release(&goro_program_code.size, image->end - image->start); // Pairs with goro_keep_function.
+    }
+    return &modules[index];
 }
 
-bool goro_module_add(const struct goro_image *image) {
-    if (module_at(image->start))
-        return true;
-    size_t index = 0;
-    while (atomic_exchange(&modules[index].claimed, true))
-        if (++index == MOST_MODULES)
-            return false;
-    for (size_t used = index;
-         used <= index && !atomic_compare_exchange_weak(&modules_used, &used, index + 1);) {
-    }
+void goro_keep_function_slowly(uintptr_t function) {
+    struct goro_image image;
+    if (!find(function, false) && goro_image_at(function, &image))
+        enter(&image);
+}
 
-    struct module *module = &modules[index];
-    bool is_program = !*image->path;
-    module->image = *image;
-    store_relaxed(&module->kept, is_program);
-    store_relaxed(&module->lacks_tables, false);
-    atomic_fetch_add(&goro_unloadable_modules, !is_program);
-    store_release(&module->start, image->start);
-    store_release(&module->end, image->end);
-    return true;
+bool goro_module_make_movable(const struct goro_image *image) {
+    struct module *module = enter(image);
+    if (module)
+        store_relaxed(&module->movable, true);
+    return module != NULL;
+}
+
+bool goro_module_is_movable(uintptr_t address) {
+    return find(address, true) != NULL;
 }
 
 void goro_module_notice_program(goro_function function, const void *site) {
-    struct goro_image image;
-    if (!module_at((uintptr_t)function) && goro_image_at((uintptr_t)function, &image) && !*image.path &&
-        (uintptr_t)site >= image.start && (uintptr_t)site < image.end)
-        goro_module_add(&image);
-}
-
-bool goro_module_has_tables_for(uintptr_t function) {
-    struct module *module = module_at(function);
-    return module && goro_read_frame_rule(&module->image, function, &(struct goro_frame_rule){});
+    goro_keep_function(function);
+    struct module *module = find((uintptr_t)function, false);
+    if (module && !*module->image.path && !load_relaxed(&module->movable) &&
+        holds(&module->image, (uintptr_t)site))
+        store_relaxed(&module->movable, true);
 }
 
 void goro_module_excuse_tables(uintptr_t address) {
-    struct module *module = module_at(address);
+    struct module *module = find(address, true);
     if (module)
         store_relaxed(&module->lacks_tables, true);
 }
 
-static void count_as_kept(struct module *module) {
-    if (!atomic_exchange(&module->kept, true))
-        atomic_fetch_sub(&goro_unloadable_modules, 1);
-}
-
-void goro_module_keep(uintptr_t address) {
-    struct module *module = module_at(address);
-    if (module && !load_relaxed(&module->kept)) {
-        goro_image_keep(&module->image);
-        count_as_kept(module);
-    }
-}
-
-bool goro_module_remove(uintptr_t address, uintptr_t *start, uintptr_t *end) {
-    struct module *module = module_at(address);
-    if (!module)
-        return false;
-    *start = module->image.start;
-    *end = atomic_exchange(&module->end, 0);
-    count_as_kept(module);
-    store_release(&module->claimed, false);
-    return true;
+// Where the tables have no index, the first file speaks for the rest, or the start would take quadratic time.
+void goro_module_note_file(uintptr_t function) {
+    struct module *module = find(function, true);
+    if (module && (!atomic_exchange(&module->tables_checked, true) || module->image.table_index) &&
+        !goro_read_frame_rule(&module->image, function, &(struct goro_frame_rule){}))
+        goro_module_excuse_tables(function);
 }
 
 bool goro_module_rule(uintptr_t instruction, struct goro_frame_rule *rule) {
-    struct module *module = module_at(instruction);
+    struct module *module = find(instruction, true);
     if (!module)
         return false;
     if (!goro_read_frame_rule(&module->image, instruction, rule)) {

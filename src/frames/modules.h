@@ -1,46 +1,51 @@
-// The modules (the program and its shared libraries) whose frames may change thread: those that include
-// goro.h, and those that the program has declared. All other code is foreign.
+// The modules (the program and its shared libraries) that the runtime knows of. Those that include goro.h, or
+// that the program has declared, are movable: a goroutine may change thread beneath their frames. All other
+// code is foreign.
 //
-// A goroutine is judged as it parks, when the dynamic linker's lock must not be taken. So each module is
-// entered here beforehand, outside the runtime, and looking one up takes no lock.
+// A goroutine is judged as it parks, when the dynamic linker's lock must not be taken. So a module is entered
+// here beforehand, outside the runtime, and looking one up takes no lock.
+//
+// A module that has been entered is never unloaded. A goroutine that has delivered its result has yet to
+// return, and nothing tells a plugin's host when it has. Nor can what has been learnt of its frames go out of
+// date.
 #pragma once
 
 #include "base/null.h"
 #include "frames/tables.h"
 
-// Enters `image`, if that has not been done. False if there is no room, which leaves it foreign.
-bool goro_module_add(const struct goro_image *image);
+// False if there is no room, which leaves it foreign.
+bool goro_module_make_movable(const struct goro_image *image);
 
-// Whether a module that has been entered holds the address.
-bool goro_module_is_known(uintptr_t address);
+bool goro_module_is_movable(uintptr_t address);
 
-bool goro_module_has_tables_for(uintptr_t function);
+// `function` is in a file that includes goro.h. If that was compiled without unwind tables, they are excused.
+void goro_module_note_file(uintptr_t function);
 
 // From now on, code without tables in the module that holds `address` is opaque, and not foreign.
 void goro_module_excuse_tables(uintptr_t address);
 
-// Forgets the module that holds `address`, and gives the extent of its code. False if there is none.
-bool goro_module_remove(uintptr_t address, uintptr_t *start, uintptr_t *end);
-
-// The rule for a frame that is at `instruction`. False if no module that has been entered holds that.
+// The rule for a frame that is at `instruction`: that of its tables, unless it has none or is a static
+// libc's. False if no movable module holds it.
 bool goro_module_rule(uintptr_t instruction, struct goro_frame_rule *rule);
 
 // A program that calls goro through dlsym, or from another language, has no goro.h to announce it. It shows
 // itself when, from `site` in its own code, it asks for a goroutine that runs its own `function`. The same
-// would prove nothing of a library, whose callback may have ended in a jump to goro.
+// would prove nothing of a library, whose callback may have ended in a jump to goro. It also does
+// goro_keep_function.
 void goro_module_notice_program(goro_function function, const void *site);
 
-// How many modules dlclose might unload.
-extern GORO_HIDDEN _Atomic(int) goro_unloadable_modules;
+// The program's code, once it has been entered: `size` bytes from `start`.
+extern GORO_HIDDEN struct goro_program_code {
+    _Atomic(uintptr_t) start, size;
+} goro_program_code;
 
-// Keeps the module that holds `address` loaded for good, if it has been entered. Call it outside the runtime.
-void goro_module_keep(uintptr_t address);
+// Enters the module that holds `function`, if any, so that it stays loaded. Call these outside the runtime.
+void goro_keep_function_slowly(uintptr_t function);
 
-// For a function that the runtime will call later. A goroutine that has delivered its result has yet to
-// return, and nothing tells a plugin's host when it has. So the plugin must not be unloaded.
 GORO_INLINE void goro_keep_function(goro_function function) {
-    if (unlikely(load_relaxed(&goro_unloadable_modules)))
-        goro_module_keep((uintptr_t)function);
+    uintptr_t size = load_acquire(&goro_program_code.size);
+    if (unlikely((uintptr_t)function - load_relaxed(&goro_program_code.start) >= size))
+        goro_keep_function_slowly((uintptr_t)function);
 }
 
 // goro_check_call for a call that will be made on another goroutine.

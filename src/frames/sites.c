@@ -41,10 +41,10 @@ struct goro_site *goro_site_at(struct goro_cursor at, const struct goro_goroutin
     site->shape = rule.shape;
     if (is_outermost(at, &rule.shape, g))
         site->shape.kind = GORO_FRAME_OUTERMOST;
-    store_relaxed(&site->count, rule.end - rule.start);
-    store_relaxed(&site->fixed_count, site->shape.kind == GORO_FRAME_FIXED ? rule.end - rule.start : 0);
-    store_relaxed(&site->errno_use, GORO_ERRNO_UNKNOWN);
-    store_relaxed(&site->address, address);
+    site->count = rule.end - rule.start;
+    site->fixed_count = site->shape.kind == GORO_FRAME_FIXED ? rule.end - rule.start : 0;
+    store_relaxed(&site->errno_reach, 0);
+    site->address = address;
     if (site != spare) {
         for (size_t i = 0; i <= GORO_GUESSES; i++)
             store_relaxed(&site->guesses[i], &goro_no_site);
@@ -53,14 +53,4 @@ struct goro_site *goro_site_at(struct goro_cursor at, const struct goro_goroutin
         }
     }
     return site;
-}
-
-void goro_sites_forget(uintptr_t start, uintptr_t end) {
-    size_t used = (size_t)goro_min((int64_t)load_relaxed(&sites_used), MOST_SITES);
-    for (struct goro_site *site = sites; site < sites + used; site++)
-        if (load_relaxed(&site->address) > start && load_relaxed(&site->address) <= end) {
-            store_relaxed(&site->address, 0);
-            store_relaxed(&site->count, 0);
-            store_relaxed(&site->fixed_count, 0);
-        }
 }

@@ -4,19 +4,16 @@
 
 #include "frames/cursor.h"
 
-enum goro_errno_use : uint8_t { GORO_ERRNO_UNKNOWN, GORO_ERRNO_ABSENT, GORO_ERRNO_PRESENT };
-
 enum { GORO_GUESSES = 16 };
 
 struct goro_site {
     // The return addresses for which `shape` holds: `count` from `first`. `fixed_count` is the same if the
-    // frame is fixed, and otherwise 0. Both are 0 once the module has gone.
-    uintptr_t first;
-    _Atomic(size_t) count, fixed_count;
+    // frame is fixed, and otherwise 0.
+    uintptr_t first, count, fixed_count;
     struct goro_frame_shape shape;
-    _Atomic(enum goro_errno_use) errno_use; // See frames/errno_address.c.
-    _Atomic(uintptr_t) address;             // The one by which it is found.
-    struct goro_site *next;                 // In its bucket.
+    _Atomic(uint32_t) errno_reach; // See frames/errno_address.c.
+    uintptr_t address;             // The one by which it is found.
+    struct goro_site *next;        // In its bucket.
     // Guesses at the sites above it, nearest first. Each is checked, so it may be wrong, but a walk that
     // follows them has no load that waits for another. They begin as goro_no_site, which the last remains.
     _Atomic(struct goro_site *) guesses[GORO_GUESSES + 1];
@@ -34,13 +31,13 @@ GORO_INLINE _Atomic(struct goro_site *) *goro_site_bucket(uintptr_t address) {
 
 GORO_INLINE struct goro_site *goro_site_find(uintptr_t address) {
     struct goro_site *site = load_acquire(goro_site_bucket(address)); // Pairs with goro_site_at.
-    while (likely(site) && unlikely(load_relaxed(&site->address) != address))
+    while (likely(site) && unlikely(site->address != address))
         site = site->next;
     return site;
 }
 
 GORO_INLINE bool goro_site_covers(const struct goro_site *site, uintptr_t address) {
-    return address - site->first < load_relaxed(&site->count);
+    return address - site->first < site->count;
 }
 
 // goro_site_find, after the guess of `below` at `guess` has proved wrong. Only one such in thousands is
@@ -59,6 +56,3 @@ GORO_INLINE struct goro_site *goro_site_after_guess(struct goro_machine *m, stru
 // The site of a frame of `g`, which is learnt if need be. If it cannot be kept, the result is `spare`.
 struct goro_site *goro_site_at(struct goro_cursor at, const struct goro_goroutine *g,
                                struct goro_site *spare);
-
-// Forgets the sites of a module that is being unloaded. No frame is in it.
-void goro_sites_forget(uintptr_t start, uintptr_t end);

@@ -1,5 +1,5 @@
-// Linkers place an archive's members side by side. So libc reaches at least from its start-up function to the
-// last of those that call back.
+// Linkers place an archive's members side by side. So whatever lies between two of libc's functions is
+// libc's, unless goro does too: then the command named libc twice.
 #include "frames/static_libc.h"
 
 #include <link.h>
@@ -33,9 +33,14 @@ bool goro_is_static_libc(uintptr_t address) {
         (function *)exit,     (function *)dl_iterate_phdr,
         (function *)vfprintf, (function *)pthread_once,
     };
-    uintptr_t first = (uintptr_t)libc_start, last = first, own = (uintptr_t)goro_is_static_libc;
-    for (size_t i = 0; i < sizeof callers / sizeof *callers; i++)
-        last = (uintptr_t)goro_max((int64_t)last, (int64_t)callers[i]);
-    bool is_side_by_side = own < first || own > last; // Not if the linker was told to sort the functions.
-    return address >= first && address <= last && is_side_by_side && is_fully_static();
+    uintptr_t start = (uintptr_t)libc_start, own = (uintptr_t)goro_is_static_libc;
+    bool has_below = address >= start && (address < own) == (start < own), has_above = false;
+    for (size_t i = 0; i < sizeof callers / sizeof *callers; i++) {
+        uintptr_t caller = (uintptr_t)callers[i];
+        if (caller >= start && (caller < own) == (address < own)) {
+            has_below |= caller <= address;
+            has_above |= caller >= address;
+        }
+    }
+    return has_below && has_above && is_fully_static();
 }

@@ -82,9 +82,22 @@ bool goro_image_numbered(size_t number, struct goro_image *image) {
     return find_image((struct search){.number = number, .image = image});
 }
 
+static void *open_for_good(const struct goro_image *image) {
+    return goro_open_library(image->path, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+}
+
 void goro_image_keep(const struct goro_image *image) {
     if (*image->path)
-        goro_open_library(image->path, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+        open_for_good(image);
+}
+
+void *goro_image_symbol(const struct goro_image *image, const char *name) {
+    GORO_KEEP_ERRNO;
+    void *global = dlsym(RTLD_DEFAULT, name);
+    void *library = !global && *image->path ? open_for_good(image) : NULL;
+    void *symbol = library ? dlsym(library, name) : global;
+    dlerror(); // A failure here must not be taken for the program's.
+    return symbol;
 }
 
 void *goro_open_library(const char *path, int flags) {

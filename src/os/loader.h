@@ -19,5 +19,8 @@ bool goro_image_numbered(size_t number, struct goro_image *image); // From 0.
 // Makes dlclose leave the image in place.
 void goro_image_keep(const struct goro_image *image);
 
+// What `name` means to the image, which is kept. NULL if nothing that it can see exports that.
+void *goro_image_symbol(const struct goro_image *image, const char *name);
+
 // dlopen. In a fully static program it opens nothing.
 void *goro_open_library(const char *path, int flags);

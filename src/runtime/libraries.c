@@ -2,9 +2,7 @@
 // program may declare others.
 #undef GORO_LIBRARY_SOURCE // This is the one file that announces the library's own module.
 
-#include "core/scheduler.h"
 #include "frames/modules.h"
-#include "frames/sites.h"
 #include "goro.h"
 #include "os/errors.h"
 #include "sched/exceptions.h"
@@ -14,34 +12,23 @@
 #include <string.h>
 #include <sys/stat.h>
 
-// Workers keep pointers to its thread-locals, so it must stay loaded.
-static bool adopt_cxx_runtime(void *(*cxx_runtime)(void)) {
-    struct goro_image image;
-    if (goro_image_at((uintptr_t)cxx_runtime, &image))
-        goro_image_keep(&image);
-    return !cxx_runtime || goro_add_cxx_runtime(cxx_runtime);
+// Workers keep pointers to a C++ runtime's thread-locals, so that must stay loaded too. A module that cannot
+// be made movable stays foreign, which is safe.
+static bool make_movable(const struct goro_image *image, void *(*cxx_runtime)(void)) {
+    if (cxx_runtime)
+        goro_keep_function((goro_function)cxx_runtime);
+    return (!cxx_runtime || goro_add_cxx_runtime(cxx_runtime)) && goro_module_make_movable(image);
 }
 
-// A module that cannot be entered stays foreign, which is safe.
 void go_module_loaded(void (*function)(void), void *(*cxx_runtime)(void)) {
-    uintptr_t address = (uintptr_t)function;
     struct goro_image image;
-    if (!goro_module_is_known(address) && adopt_cxx_runtime(cxx_runtime) && goro_image_at(address, &image)) {
-        goro_module_add(&image);
-        goro_module_keep((uintptr_t)adopt_cxx_runtime); // Signal handlers and threads point into goro's own.
+    if (!goro_module_is_movable((uintptr_t)function) && goro_image_at((uintptr_t)function, &image)) {
+        make_movable(&image, cxx_runtime);
 #if GORO_PTHREAD_WRAPPERS
         goro_redirect_later_calls(); // This also draws the wrappers out of libgoro.a.
 #endif
     }
-    if (!goro_module_has_tables_for(address)) // Then neither has the rest of its file.
-        goro_module_excuse_tables(address);
-}
-
-// Destructors also run at exit, when goroutines may still be in the module.
-void go_module_unloading(void (*function)(void)) {
-    uintptr_t start, end;
-    if (!load_relaxed(&goro_scheduler.exiting) && goro_module_remove((uintptr_t)function, &start, &end))
-        goro_sites_forget(start, end);
+    goro_module_note_file((uintptr_t)function);
 }
 
 // A name may stop short of a dot or a version: "gtk" and "gtk-3" both begin "gtk-3.so.0".
@@ -75,9 +62,8 @@ int go_declare_movable(const char *library) {
     for (size_t number = 0; goro_image_numbered(number, &image); number++) {
         if (library ? !is_named(image.path, library) : *image.path != '\0')
             continue;
-        if (!goro_module_add(&image))
+        if (!make_movable(&image, goro_image_symbol(&image, "__cxa_get_globals")))
             return -ENOMEM;
-        goro_module_keep(image.start);
         goro_module_excuse_tables(image.start);
         result = 0;
     }

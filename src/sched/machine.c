@@ -39,6 +39,7 @@ void goro_machine_forget_others(struct goro_machine *m) {
 
 void goro_machine_bind(struct goro_machine *m) {
     m->errno_location = __errno_location();
+    m->errno_mark = ~(uintptr_t)m->errno_location;
     if (m->role == GORO_MACHINE_WORKER) {
         goro_thread_attach(&m->thread);
         m->usual_traits = goro_traits_read();

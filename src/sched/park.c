@@ -70,7 +70,7 @@ static bool has_thread_to_spare(void) {
 
 GORO_INLINE bool frames_need_thread(struct goro_machine *m) {
     enum goro_frame_kind last = goro_walk_frames(m, GORO_CALLER_FRAME);
-    return last == GORO_FRAME_OPAQUE ? has_thread_to_spare() : last != GORO_FRAME_OUTERMOST;
+    return last == GORO_FRAME_OPAQUE ? has_thread_to_spare() : last == GORO_FRAME_FOREIGN;
 }
 
 static GORO_NOINLINE int park_slowly(struct goro_machine *m) {
@@ -87,7 +87,7 @@ static GORO_NOINLINE int park_slowly(struct goro_machine *m) {
 // The common case of goro_take_context and goro_switch_away, with no call but the switch.
 GORO_INLINE int switch_to(struct goro_machine *m, struct goro_processor *p, struct goro_goroutine *next) {
     struct goro_saved_context *context = likely(next) ? load_acquire(&next->context) : NULL;
-    if (unlikely(!context) || unlikely(context->errno_location != m->errno_location))
+    if (unlikely(!context) || unlikely(context->errno_mark != m->errno_mark))
         return park_for(m, next);
     store_relaxed(&next->context, NULL);
     compiler_barrier();
@@ -100,7 +100,7 @@ GORO_INLINE int switch_to(struct goro_machine *m, struct goro_processor *p, stru
     g->waiting_since = p->now;
     p->budget--;
     goro_set_current(m, p, next);
-    return goro_context_switch(&g->context, context, next->result, &m->in_runtime, m->errno_location);
+    return goro_context_switch(&g->context, context, next->result, &m->in_runtime, m->errno_mark);
 }
 
 static GORO_NOINLINE int park_observed(struct goro_machine *m) {

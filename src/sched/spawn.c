@@ -129,7 +129,6 @@ void go_start(const go_call *call, const go_options *options) {
 int go_spawn(void (*fn)(void *), void *arg, const go_options *opt) {
     goro_check_function("go_spawn: go", (goro_function)fn);
     goro_module_notice_program((goro_function)fn, __builtin_return_address(0));
-    goro_keep_function((goro_function)fn);
     go_call call;
     go_call_init(&call, fn, arg);
     return spawn_for_user(&call, opt, __builtin_return_address(0));

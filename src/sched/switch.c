@@ -21,7 +21,7 @@ void *goro_take_context(struct goro_machine *m, struct goro_goroutine *g) {
         full_fence();
     if (unlikely(load_relaxed(&g->check_guard)))
         goro_guard_restore(g);
-    if (context->errno_location && context->errno_location != m->errno_location)
+    if (context->errno_mark && context->errno_mark != m->errno_mark)
         goro_move_errno(g, context, m->errno_location);
     return context;
 }
@@ -38,8 +38,7 @@ int goro_switch_to_goroutine(struct goro_machine *m, _Atomic(void *) *save, stru
         if (goro_observing(GORO_OBSERVE_MEMORY))
             goro_hook_switch(m, next);
     }
-    return goro_context_switch(place_to_save(m, save), context, next->result, &m->in_runtime,
-                               m->errno_location);
+    return goro_context_switch(place_to_save(m, save), context, next->result, &m->in_runtime, m->errno_mark);
 }
 
 int goro_switch_to_scheduler(struct goro_machine *m, _Atomic(void *) *save, struct goro_goroutine *next) {
@@ -48,7 +47,7 @@ int goro_switch_to_scheduler(struct goro_machine *m, _Atomic(void *) *save, stru
     if (unlikely(goro_observing(GORO_OBSERVE_MEMORY)))
         goro_hook_switch(m, NULL);
     return goro_context_switch(place_to_save(m, save), load_relaxed(&m->scheduler_context), 0,
-                               &m->unused_flag, m->errno_location);
+                               &m->unused_flag, m->errno_mark);
 }
 
 int goro_switch_away(struct goro_machine *m, _Atomic(void *) *save, struct goro_goroutine *next) {

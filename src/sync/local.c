@@ -28,7 +28,8 @@ go_key go_key_new(void (*destroy)(void *)) {
         if (key == GO_MAX_KEYS)
             go_panic("go_key_new: more than %d keys", GO_MAX_KEYS);
     } while (!atomic_compare_exchange_weak(&last_key, &key, key + 1));
-    goro_keep_function((goro_function)destroy);
+    if (destroy)
+        goro_keep_function((goro_function)destroy);
     destructors[key + 1] = destroy;
     return key + 1;
 }

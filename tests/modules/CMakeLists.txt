@@ -23,6 +23,8 @@ add_test_library(plugin_without_tables without_tables.c goro::goro)
 set_source_files_properties(without_tables.c PROPERTIES
     COMPILE_OPTIONS "-fno-asynchronous-unwind-tables;-fno-unwind-tables")
 add_test_library(thrower thrower.cpp goro::goro)
+add_test_library(strange_thrower thrower.cpp)
+target_compile_definitions(strange_thrower PRIVATE STRANGER)
 add_test_library(private_thrower thrower.cpp goro::goro)
 target_link_options(private_thrower PRIVATE -static-libstdc++ LINKER:--exclude-libs,ALL)
 

@@ -91,24 +91,30 @@ TEST(a_library_is_declared_by_any_usual_name, RUN_ONCE) {
         assert_int_equal(go_declare_movable(others[i]), -ENOENT);
 }
 
-// The dynamic linker puts each where the last was.
+// The dynamic linker would put each where the last was.
 TEST(a_library_that_takes_the_place_of_another_is_judged_afresh, RUN_ONCE) {
     change_thread(); // Threads and stacks that were made later could take that place first.
-    for (int round = 0; round < 3; round++) {
-        void *library = open_library(PLUGIN);
-        call_back_in(library)(change_thread);
-        assert_int_equal(dlclose(library), 0);
-        assert_false(is_loaded(PLUGIN));
-        library = open_library(STRANGER);
+    for (int round = 0; round < 2; round++) {
+        void *library = open_library(STRANGER);
         call_back_in(library)(assert_stays_on_thread);
+        assert_int_equal(dlclose(library), 0);
+        assert_false(is_loaded(STRANGER));
+        library = open_library(PLUGIN);
+        call_back_in(library)(change_thread);
         assert_int_equal(dlclose(library), 0);
     }
 }
 
-TEST(a_plugin_may_be_loaded_any_number_of_times, RUN_ONCE) {
-    for (int round = 0; round < 1100; round++)
-        assert_int_equal(dlclose(open_library(PLUGIN)), 0);
-    call_back_in(open_library(PLUGIN))(change_thread);
+TEST(a_library_without_the_header_may_be_closed_beneath_its_goroutine) {
+    void *library = open_library(STRANGER);
+    go_waitgroup worker = {};
+    go_wg_add(&barrier, 1);
+    go_wg_go(&worker, call_back_in(library), wait_at_barrier);
+    assert_eventually(atomic_load(&arrived) == 1);
+    assert_int_equal(dlclose(library), 0);
+    go_wg_done(&barrier);
+    go_wg_wait(&worker);
+    assert_true(is_loaded(STRANGER));
 }
 
 TEST(a_plugin_may_be_closed_while_its_goroutine_has_yet_to_return) {
@@ -172,4 +178,11 @@ TEST(an_exception_follows_its_goroutine_when_the_runtime_is_private) {
 
 TEST(exceptions_of_two_runtimes_follow_their_goroutines) {
     assert_exceptions_follow(throwers, 2);
+}
+
+TEST(an_exception_follows_its_goroutine_beneath_a_declared_library) {
+    thrower *wait_in_handler =
+        (thrower *)dlsym(open_library(LIBRARIES "/libstrange_thrower.so"), "wait_in_handler");
+    assert_int_equal(go_declare_movable("strange_thrower"), 0);
+    assert_int_equal(wait_in_handler(7, change_thread), 7);
 }

@@ -1,6 +1,8 @@
 // A library that brings a C++ runtime into a C program.
 #include <exception>
+#ifndef STRANGER
 #include <goro.h>
+#endif
 
 // Waits while it handles an exception, and then throws that again. The result is `number` if all is well.
 extern "C" int wait_in_handler(int number, void (*wait)()) {

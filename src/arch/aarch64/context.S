@@ -9,7 +9,7 @@
 
     .text
 
-// x0: save, x1: target, w2: result, x3: flag, x4: errno_location
+// x0: save, x1: target, w2: result, x3: flag, x4: errno_mark
 FUNCTION(goro_context_switch)
     sub sp, sp, 192
     .cfi_adjust_cfa_offset 192

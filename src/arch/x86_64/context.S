@@ -6,7 +6,7 @@
 
     .text
 
-// rdi: save, rsi: target, edx: result, rcx: flag, r8: errno_location
+// rdi: save, rsi: target, edx: result, rcx: flag, r8: errno_mark
 FUNCTION(goro_context_switch)
     mov (%rsp), %r9
     PUSH(%rbp)
