@@ -4,5 +4,5 @@
 #include "base/compiler.h"
 
 // Whether the function that starts at this address is libc's, in such a program. It may be false for one that
-// never calls back.
+// holds nothing of the thread's while it calls back.
 bool goro_is_static_libc(uintptr_t function);

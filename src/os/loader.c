@@ -1,5 +1,6 @@
 #include "os/loader.h"
 
+#include "base/cancellation.h"
 #include "os/descriptor.h"
 #include "os/errors.h"
 
@@ -46,6 +47,7 @@ static bool read_at(int file, void *into, size_t size, uint64_t offset) {
 // gcc -static makes no index, and then only the section headers, which are not loaded, say where the tables
 // are.
 static const uint8_t *find_program_tables(uintptr_t load_bias) {
+    GORO_FORBID_CANCELLATION;
     static const char wanted[] = ".eh_frame";
     int file = goro_own_descriptor(open("/proc/self/exe", O_RDONLY | O_CLOEXEC));
     if (file < 0)
