@@ -81,8 +81,11 @@ GO_API int go_spawn(void (*function)(void *), void *argument, const go_options *
 GO_API void go_yield(void);
 
 /**
- * Runs the caller's deferred calls and ends the goroutine, or the thread if it is a plain one. go_recover()
- * does not stop it.
+ * Runs the caller's deferred calls, destructors (see panic.h) and `pthread_cleanup_push` handlers, and ends
+ * the goroutine, or the thread if it is a plain one. go_recover() does not stop it.
+ *
+ * On a goroutine, `pthread_exit` and `thrd_exit` do the same, and so does a cancellation of its thread. That
+ * thread then ends too. ThreadSanitizer refuses `pthread_exit` there.
  */
 GO_API __attribute__((__noreturn__)) void go_exit(void);
 

@@ -2,8 +2,23 @@
  * @file
  * @brief Deferred calls, panics and recovery.
  *
- * A panic and go_exit() run deferred calls and nothing else: no C++ destructor and no `cleanup` attribute.
- * Do not `longjmp` out of a block that has deferred a call, or out of go_recover().
+ * A panic that will be recovered, and go_exit(), leave frames as an exception does. C++ destructors, and the
+ * `cleanup` attributes of C that is compiled with `-fexceptions`, run in turn with the deferred calls. Any of
+ * them may block, panic or exit. Meanwhile `std::uncaught_exceptions` counts one more.
+ *
+ * C++ cannot stop a panic. A `catch (...)` runs, with no `std::current_exception`, and the panic goes on when
+ * it ends. A panic passes `noexcept` too. Deferred calls always run, but destructors are left out in:
+ *
+ * - a `noexcept` function or a destructor, and its callers up to one whose call is known to be able to throw;
+ * - the rest of a function, if a destructor in it panics or exits, or if its `catch (...)` throws something
+ * else or lies within another catch block;
+ * - a function with a `catch (...)` round the call, which does not run either, if the C++ runtime is libc++
+ * or has hidden symbols. With those, gcc before 14 may make a `noexcept` function call `std::terminate`;
+ * - the frames beyond one that has no unwind tables, and every frame where libgcc has no unwinder, as with
+ *   Debian's musl-gcc.
+ *
+ * Do not `longjmp` out of a block that has deferred a call, or out of go_recover(). Do not let an exception
+ * leave such a block in C that is compiled without `-fexceptions`.
  */
 #ifndef GORO_PANIC_H
 #define GORO_PANIC_H
@@ -24,7 +39,9 @@ typedef struct go_deferred {
     struct go_deferred *earlier; /**< The call that runs after this one. */
     const go_call *call;         /**< What to run. */
     void **list;                 /**< The head of the list. */
-    void *cleanup_handler[4];    /**< On a plain thread, its place in libc's list. */
+    uintptr_t stack_pointer;     /**< That of the function which deferred the call. */
+    bool is_unwound;             /**< A panic or go_exit() is leaving that function. */
+    void *cleanup_handler[4];    /**< Its place in libc's list, if it has one. */
 } go_deferred;
 
 /**
@@ -47,8 +64,8 @@ GO_API void go_defer_pop(go_deferred *deferred);
 
 /**
  * Formats a message as `printf` does, runs the deferred calls back to the nearest go_recover(), and returns
- * from that. With no go_recover() it runs them all, prints `panic: MESSAGE` with the goroutine's stack, and
- * exits with status 2. A panic in a deferred call replaces the one under way.
+ * from that. With no go_recover() it runs them all but no destructor, prints `panic: MESSAGE` with the
+ * goroutine's stack, and exits with status 2. A panic in a deferred call replaces the one under way.
  */
 GO_API __attribute__((__noreturn__, __cold__, __format__(__printf__, 1, 2))) void go_panic(const char *format,
                                                                                            ...);
@@ -92,10 +109,38 @@ GORO_END_DECLS
 #define GORO_DEFER_BEGIN(id, ...)                                    \
     GORO_DECLARE_CONSTANT(goro_go_defer_needs_braces_round_it_##id); \
     (void)goro_go_defer_needs_braces_round_it_##id;
-#define GORO_DEFER_END(id, push, leading)                                      \
-    GORO_FORBID_JUMP(id)                                                       \
-    go_deferred goro_deferred_##id __attribute__((__cleanup__(go_defer_pop))); \
-    push(&goro_deferred_##id, GORO_CALL(id))
+#define GORO_DEFER_END(id, push, leading)     \
+    GORO_FORBID_JUMP(id)                      \
+    GORO_DECLARE_DEFERRED(goro_deferred_##id) \
+    push(GORO_DEFERRED(goro_deferred_##id), GORO_CALL(id))
+
+// libc tells by an entry's address when its frame is left. AddressSanitizer may keep a local apart from the
+// stack, unless its size is unknown.
+#if defined(__SANITIZE_ADDRESS__)
+#define GORO_UNDER_ADDRESS_SANITIZER
+#elif defined(__has_feature)
+#if __has_feature(address_sanitizer)
+#define GORO_UNDER_ADDRESS_SANITIZER
+#endif
+#endif
+#ifdef GORO_UNDER_ADDRESS_SANITIZER
+GORO_INLINE size_t goro_unknown_one(void) {
+    size_t one = 1;
+    __asm__("" : "+r"(one));
+    return one;
+}
+static inline void goro_pop_first(void *array) {
+    go_defer_pop((go_deferred *)array);
+}
+#define GORO_DECLARE_DEFERRED(name)                                                  \
+    GORO_DIAGNOSTICS_BEGIN GORO_IGNORE("-Wvla") go_deferred name[goro_unknown_one()] \
+        __attribute__((__cleanup__(goro_pop_first)));                                \
+    GORO_DIAGNOSTICS_END
+#define GORO_DEFERRED(name) name
+#else
+#define GORO_DECLARE_DEFERRED(name) go_deferred name __attribute__((__cleanup__(go_defer_pop)));
+#define GORO_DEFERRED(name) &name
+#endif
 
 // gcc lets a jump skip a variable that has a cleanup, but not a variably modified type.
 #if defined(__clang__) || defined(__cplusplus)

@@ -98,6 +98,14 @@ void goro_hook_wipe_stack(void);
 void goro_hook_search_begins(void);
 void goro_hook_search_ends(void);
 
+// The caller is about to leave frames without returning from them.
+void goro_hook_abandon_frames(void);
+
+GORO_INLINE void goro_abandon_frames(void) {
+    if (unlikely(goro_observing(GORO_OBSERVE_MEMORY)))
+        goro_hook_abandon_frames();
+}
+
 // The pool's memory, which may hold the only pointer to an object.
 void goro_hook_slab_mapped(const void *slab, size_t size);
 void goro_hook_slab_unmapped(const void *slab, size_t size);

@@ -10,6 +10,9 @@ void goro_recover_from_fork(struct goro_machine *m);
 // holds no lock.
 void goro_start_runtime(void);
 
+// For a goroutine whose thread libc has begun to end. It does not return.
+void goro_exit_for_libc(void);
+
 // For any thread that waits or works, while the monitor or the caretaker could not be started. The caller
 // holds no lock. The second does nothing if somebody has stood in during the last GORO_RETRY_INTERVAL.
 void goro_stand_in_for_helpers(void);

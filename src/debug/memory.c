@@ -60,6 +60,11 @@ GORO_NOINLINE __attribute__((no_sanitize_address)) void goro_hook_wipe_stack(voi
     explicit_bzero(below, sizeof below);
 }
 
+void goro_hook_abandon_frames(void) {
+    if (asan_abandon_frames)
+        asan_abandon_frames();
+}
+
 static const char *top_of(const struct goro_stack *stack) {
     return stack->bottom + stack->chunk->stack_size;
 }

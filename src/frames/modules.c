@@ -92,7 +92,7 @@ bool goro_module_rule(uintptr_t instruction, struct goro_frame_rule *rule) {
         return false;
     if (!goro_read_frame_rule(&module->image, instruction, rule)) {
         // Among files that have tables, code that has none is another language's, or assembly.
-        *rule = (struct goro_frame_rule){instruction, instruction, instruction + 1, {}};
+        *rule = (struct goro_frame_rule){instruction, instruction, instruction + 1, {}, 0};
         rule->shape.kind = load_relaxed(&module->lacks_tables) ? GORO_FRAME_OPAQUE : GORO_FRAME_FOREIGN;
     }
     if (goro_is_static_libc(rule->function))

@@ -3,6 +3,8 @@
 // instructions for a small machine, whose state after each step is one row of a table.
 #include "frames/tables.h"
 
+#include "frames/encoding.h"
+
 #include <string.h>
 
 #if defined(__x86_64__)
@@ -10,9 +12,6 @@ enum { STACK_POINTER = 7, FRAME_POINTER = 6, RETURN_ADDRESS = 16 };
 #elif defined(__aarch64__)
 enum { STACK_POINTER = 31, FRAME_POINTER = 29, RETURN_ADDRESS = 30 };
 #endif
-
-// How an address is stored. The low bits give its size, and the high ones what it is relative to.
-enum { SIZE_BITS = 0x07, SIGNED = 0x08, BASE_BITS = 0x70, FROM_ITSELF = 0x10, SORTED_OFFSETS = 0x3b };
 
 // The last three keep an operand in their low six bits.
 enum instruction {
@@ -48,45 +47,13 @@ enum { LOAD = 0x06, FROM_FRAME_POINTER = 0x70 + FRAME_POINTER };
 
 enum { MOST_PUSHED_ROWS = 4 };
 
-static uint64_t read_fixed(const uint8_t **at, size_t size) {
-    uint64_t value = 0;
-    for (size_t i = 0; i < size; i++)
-        value |= (uint64_t)*(*at)++ << 8 * i;
-    return value;
-}
-
-static int64_t extend_sign(uint64_t value, size_t bits) {
-    return bits < 64 ? (int64_t)(value << (64 - bits)) >> (64 - bits) : (int64_t)value;
-}
-
-// LEB128.
-static int64_t read_number(const uint8_t **at, bool is_signed) {
-    uint64_t value = 0;
-    size_t bits = 0;
-    do {
-        value |= (uint64_t)(**at & 0x7f) << bits % 64;
-        bits += 7;
-    } while (*(*at)++ & 0x80);
-    return is_signed ? extend_sign(value, bits) : (int64_t)value;
-}
-
-static uintptr_t read_address(const uint8_t **at, uint8_t encoding) {
-    static const uint8_t sizes[SIZE_BITS + 1] = {8, 0, 2, 4, 8};
-    uintptr_t base = (encoding & BASE_BITS) == FROM_ITSELF ? (uintptr_t)*at : 0;
-    size_t size = sizes[encoding & SIZE_BITS];
-    if (!size)
-        return base + (uintptr_t)read_number(at, encoding & SIGNED);
-    uint64_t value = read_fixed(at, size);
-    return base + (encoding & SIGNED ? (uintptr_t)extend_sign(value, 8 * size) : value);
-}
-
 struct instructions {
     const uint8_t *at, *end;
 };
 
 // A function's description, with its shared part.
 struct description {
-    uintptr_t start, end;
+    uintptr_t start, end, personality;
     int64_t code_unit, data_unit;
     struct instructions shared, own;
 };
@@ -114,10 +81,13 @@ static bool read_description(const uint8_t *record, struct description *descript
     shared.at++; // The column of the return address.
     int64_t length = read_number(&shared.at, false);
     uint8_t encoding = 0;
+    description->personality = 0;
     for (const uint8_t *data = shared.at; *++letters;) {
         uint8_t byte = strchr("LPR", *letters) ? *data++ : 0;
-        if (*letters == 'P')
-            read_address(&data, byte);
+        if (*letters == 'P') {
+            uintptr_t address = read_address(&data, byte);
+            description->personality = byte & INDIRECT ? *(const uintptr_t *)address : address;
+        }
         if (*letters == 'R')
             encoding = byte;
     }
@@ -308,7 +278,8 @@ bool goro_read_frame_rule(const struct goro_image *image, uintptr_t instruction,
     interpreter.initial = interpreter.row;
     understood &= interpret(&interpreter, description.own, instruction);
     *rule = (struct goro_frame_rule){description.start, interpreter.start, interpreter.end,
-                                     shape_of(&interpreter.row)};
+                                     shape_of(&interpreter.row), description.personality};
+    rule->shape.may_clean_up = description.personality != 0;
     if (!understood)
         rule->shape.kind = GORO_FRAME_FOREIGN;
     return true;

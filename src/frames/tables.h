@@ -23,6 +23,7 @@ struct goro_frame_shape {
     int32_t return_address; // Where that is stored, from the top.
     int32_t frame_pointer;  // The same for the caller's, or 0 if it has not been touched.
     enum goro_frame_kind kind;
+    bool may_clean_up; // It has a personality.
 };
 
 // The part of the tables that covers one stretch of a function.
@@ -30,6 +31,7 @@ struct goro_frame_rule {
     uintptr_t function;            // Its first instruction.
     uintptr_t start, end;          // The instructions for which `shape` holds.
     struct goro_frame_shape shape; // Foreign, if the tables say what a shape cannot.
+    uintptr_t personality;         // The function that leads an unwinder to its destructors, or 0.
 };
 
 // False if the tables do not cover `instruction`. It takes no lock.

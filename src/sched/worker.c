@@ -8,6 +8,7 @@
 #include "sched/machine.h"
 #include "sched/own_thread.h"
 #include "sched/schedule.h"
+#include "sched/thread_exit.h"
 
 #include <unistd.h>
 
@@ -121,8 +122,8 @@ void goro_worker_rejoin(struct goro_machine *m) {
     enlist_first(m);
 }
 
-void goro_worker_run_first(struct goro_machine *m, struct goro_goroutine *g) {
-    m->picked = m->current = g;
+static void run_first(struct goro_machine *m) {
+    struct goro_goroutine *g = m->current;
     enlist_first(m);
     if (!g->stack) {
         m->picked = NULL;
@@ -130,6 +131,11 @@ void goro_worker_run_first(struct goro_machine *m, struct goro_goroutine *g) {
     }
     m->current = NULL;
     goro_schedule(m);
+}
+
+void goro_worker_run_first(struct goro_machine *m, struct goro_goroutine *g) {
+    m->picked = m->current = g;
+    goro_work_trapping_exit(m, run_first);
     stay_for_good();
 }
 
@@ -143,8 +149,7 @@ static void linger(struct goro_machine *m) {
     goro_scheduler_unlock();
 }
 
-static void *run_machine(void *record) {
-    struct goro_machine *m = record;
+static void run_other(struct goro_machine *m) {
     goro_machine_bind(m);
     goro_thread_set_name(NULL);
     goro_scheduler_lock();
@@ -159,6 +164,11 @@ static void *run_machine(void *record) {
     if (m->current)
         goro_own_thread_run(m);
     goro_schedule(m);
+}
+
+static void *run_machine(void *record) {
+    struct goro_machine *m = record;
+    goro_work_trapping_exit(m, run_other);
     if (m->first) // It has forked.
         stay_for_good();
     if (m->lingers)

@@ -22,6 +22,10 @@ goro_context_inspect:
     .cfi_def_cfa x19, 192
     SAVED(x19, x20, 96); SAVED(x21, x22, 112); SAVED(x23, x24, 128)
     SAVED(x25, x26, 144); SAVED(x27, x28, 160); SAVED(x29, x30, 176)
+    SAVED(d8, d9, 32); SAVED(d10, d11, 48); SAVED(d12, d13, 64); SAVED(d14, d15, 80)
+    // These say that x0 and x1 are 0; x86_64/inspect.S says why.
+    .cfi_escape 0x16, 0, 1, 0x30
+    .cfi_escape 0x16, 1, 1, 0x30
     blr x1
     .cfi_restore_state
 

@@ -22,6 +22,10 @@ goro_context_inspect:
     .cfi_offset %r13, -40
     .cfi_offset %r14, -48
     .cfi_offset %r15, -56
+    // A module's private copy of libgcc aborts if it must store an exception's registers before it has unwound
+    // anything, unless they are plain values. So these say that rax and rdx are 0.
+    .cfi_escape 0x16, 0, 1, 0x30
+    .cfi_escape 0x16, 1, 1, 0x30
     call *%rsi
     .cfi_restore_state
 
