@@ -13,7 +13,9 @@
 #include <goro/panic.h>
 #include <goro/sync.h>
 
+#include <fcntl.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum {
     CONCURRENT_LOOKUPS = 64,
@@ -62,9 +64,21 @@ static int translate(int error, int cause) {
     }
 }
 
+// An old glibc, such as 2.28, may lose the cause when it has no descriptor. Worse, if it once fails to load
+// the module that reads /etc/hosts or asks a name server, it never tries again.
+static int check_for_descriptor(void) {
+    int spare = open("/", O_PATH | O_CLOEXEC);
+    if (spare < 0)
+        return goro_is_shortage(-errno) ? -errno : 0;
+    close(spare);
+    return 0;
+}
+
 static struct answer ask_resolver(const struct goro_endpoint *endpoint, int family, int type) {
+    int error = check_for_descriptor();
+    if (error)
+        return (struct answer){error, NULL};
     struct addrinfo hints = {.ai_family = family, .ai_socktype = type}, *found = NULL;
-    int error;
     do {
         errno = 0;
         error = getaddrinfo(*endpoint->name ? endpoint->name : NULL,
