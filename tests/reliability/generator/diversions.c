@@ -178,7 +178,8 @@ static void reply(go_chan(long) answer, long a, long b, long c, long d, long e, 
 
 static void use_objects_briefly(struct actor *actor) {
     go_options options = {.name = draw(actor, 2) ? "brief" : NULL,
-                          .stack_size = draw(actor, 4) ? 0 : (size_t)128 << 10 << draw(actor, 3)};
+                          .stack_size = draw(actor, 4) ? 0 : (size_t)128 << 10 << draw(actor, 3),
+                          .own_thread = !draw(actor, 8)};
     go_chan(long) answer = go_chan_make(long, draw(actor, 2));
     long sum;
     go_with(&options, reply, answer, 1, 2, 3, 4, 5, actor->index, 6.0);
