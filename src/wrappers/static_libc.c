@@ -45,6 +45,8 @@ static int static_sigprocmask(int how, const sigset_t *set, sigset_t *earlier) {
     return error ? -1 : 0;
 }
 
+#ifdef __GLIBC__
+
 #define RWLOCK_CALLS(mode, write)                                                               \
     static int static_pthread_rwlock_try##mode(void *lock) {                                    \
         return goro_static_rwlock_try(lock, write);                                             \
@@ -62,8 +64,6 @@ static int static_sigprocmask(int how, const sigset_t *set, sigset_t *earlier) {
 RWLOCK_CALLS(rdlock, false)
 RWLOCK_CALLS(wrlock, true)
 #define static_pthread_rwlock_unlock goro_static_rwlock_unlock
-
-#ifdef __GLIBC__
 
 __attribute__((used)) static goro_any_function *const anchors[] = {
     (goro_any_function *)pthread_create, // The mutex's calls, apart from the timed ones.
@@ -135,12 +135,22 @@ static void static___pthread_unregister_cancel(__pthread_unwind_buf_t *record) {
 
 // Where the linker leads these names to the wrappers, it is told to take libc's functions as well.
 __attribute__((used)) static goro_any_function *const anchors[] = {
-    (goro_any_function *)mtx_timedlock, // The mutex's timed call, and through it the try.
-    (goro_any_function *)cnd_timedwait, // The rest.
+    (goro_any_function *)mtx_timedlock,      // The mutex's timed call, and through it the try.
+    (goro_any_function *)pthread_key_create, // The read-write lock's calls.
+    (goro_any_function *)cnd_timedwait,      // The rest.
 };
 
 INTERNAL(pthread_mutex_timedlock);
 INTERNAL(pthread_cond_timedwait);
+
+// musl's own read-write locks are tried through the wrappers and released past them, so no stand-in will do.
+INTERNAL(pthread_rwlock_rdlock);
+INTERNAL(pthread_rwlock_wrlock);
+INTERNAL(pthread_rwlock_tryrdlock);
+INTERNAL(pthread_rwlock_trywrlock);
+INTERNAL(pthread_rwlock_timedrdlock);
+INTERNAL(pthread_rwlock_timedwrlock);
+INTERNAL(pthread_rwlock_unlock);
 
 static int static_pthread_mutex_lock(pthread_mutex_t *mutex) {
     return static_pthread_mutex_timedlock(mutex, NULL);
