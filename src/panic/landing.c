@@ -112,6 +112,7 @@ static void consider(struct search *search, struct _Unwind_Context *frame) {
     if (!search->is_unexpected) {
         landing->bottom = _Unwind_GetCFA(frame);
         save_registers(frame, &landing->registers);
+        landing->errno_location = goro_machine()->errno_location;
     }
 }
 
@@ -177,6 +178,11 @@ static void unwind(void *argument) {
 [[noreturn]] static GORO_NOINLINE void unwind_from(const struct goro_landing *landing, struct flight flight) {
     struct goro_saved_context *context = (struct goro_saved_context *)landing->bottom - 1;
     *context = landing->registers;
+    // A deferred call may have moved the goroutine, when these were not on its stack for goro_move_errno to
+    // see.
+    for (uintptr_t *word = (uintptr_t *)context; word <= &context->frame_pointer; word++)
+        if (*word == (uintptr_t)landing->errno_location)
+            *word = (uintptr_t)goro_machine()->errno_location;
     goro_context_inspect(context, unwind, &flight);
     __builtin_unreachable();
 }

@@ -13,6 +13,7 @@ struct goro_landing {
     bool catches;
     struct goro_cxx_runtime runtime;
     struct goro_saved_context registers;
+    int *errno_location; // Of the thread on which they were saved.
 };
 
 // What is known of the frames that are to be left. Each is named by its stack pointer.
