@@ -1,5 +1,9 @@
 # The benchmarks. run.py builds the targets that it needs, bench_PROGRAM, and runs bench/PROGRAM.
 
+# Without this, some linkers write a path that beats LD_LIBRARY_PATH, and a copy that `run.py --save` has made would
+# load the newer library.
+add_link_options(LINKER:--enable-new-dtags)
+
 add_library(bench_harness STATIC harness/harness.c)
 target_include_directories(bench_harness PUBLIC .)
 
