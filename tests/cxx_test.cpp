@@ -128,6 +128,23 @@ TEST(an_exception_stays_with_its_goroutine_across_a_block) {
     go_wg_wait(&wg);
 }
 
+TEST(an_exception_that_a_goroutine_leaves_behind_reaches_no_other) {
+    auto exit_in_handler = []() noexcept { // go_exit passes such a function by, so the handler never ends.
+        try {
+            throw 1;
+        } catch (int) {
+            go_exit();
+        }
+    };
+    go_waitgroup wg = {};
+    for (int i = 0; i < 8; i++) {
+        go_wg_go(&wg, exit_in_handler);
+        go_wg_go(&wg, [] { assert_true(std::current_exception() == nullptr); });
+    }
+    go_wg_wait(&wg);
+    assert_true(std::current_exception() == nullptr);
+}
+
 TEST(exit_on_a_plain_thread_runs_each_deferred_call_once, RUN_ONCE) {
     std::string trail;
     auto body = [](void *steps) -> void * {

@@ -5,6 +5,7 @@
 #include "core/scheduler.h"
 #include "memory/stack.h"
 #include "queue/run_queue.h"
+#include "sched/exceptions.h"
 #include "sched/record.h"
 #include "sched/switch.h"
 
@@ -93,7 +94,7 @@ GORO_INLINE void finish(struct goro_stack *stack, int result, bool at_base) {
     }
     end_current(m);
     // What it leaves on the thread ends with the thread. Restoring a mask would deliver what is pending.
-    m->ending = goro_is_pinned(m);
+    m->ending = goro_is_pinned(m) || goro_has_exceptions(m);
 
     struct goro_goroutine *next = NULL;
     if (likely(!m->ending && goro_may_switch_directly(m)))
