@@ -10,12 +10,12 @@
  * it ends. A panic passes `noexcept` too. Deferred calls always run, but destructors are left out in:
  *
  * - a `noexcept` function or a destructor, and its callers up to one whose call is known to be able to throw;
- * - the rest of a function, if a destructor in it panics or exits, or if its `catch (...)` throws something
- * else or lies within another catch block;
- * - a function with a `catch (...)` round the call, which does not run either, if the C++ runtime is libc++
- * or has hidden symbols. With those, gcc before 14 may make a `noexcept` function call `std::terminate`;
- * - the frames beyond one that has no unwind tables, and every frame where libgcc has no unwinder, as with
- *   Debian's musl-gcc.
+ * - the rest of a function in which a destructor panics or exits;
+ * - the rest of a function whose `catch (...)` throws anew, or is reached while another catch block runs;
+ * - the frames beyond one that has no unwind tables, and all frames if goro was built with no unwinder.
+ *
+ * If the C++ runtime is libc++, or a copy with hidden symbols, a function with a `catch (...)` round the call
+ * is passed by as well, and a `noexcept` function from gcc 13 or earlier may call `std::terminate`.
  *
  * Do not `longjmp` out of a block that has deferred a call, or out of go_recover(). Do not let an exception
  * leave such a block in C that is compiled without `-fexceptions`.

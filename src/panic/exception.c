@@ -19,8 +19,9 @@
 #define MARK "_ZN9__gnu_cxx27__verbose_terminate_handlerEv"
 
 #define WEAK(name) __asm__(name) __attribute__((weak, visibility("default")))
-void c_personality(void) WEAK("__gcc_personality_v0");
-void linked_personality(void) WEAK(PERSONALITY);
+typedef unsigned personality_function(int, int, unsigned long long, void *, void *); // As gcc declares it.
+personality_function c_personality WEAK("__gcc_personality_v0");
+personality_function linked_personality WEAK(PERSONALITY);
 void linked_mark(void) WEAK(MARK);
 struct goro_exceptions *linked_exceptions(void) WEAK(EXCEPTIONS);
 goro_terminate_handler *linked_set_terminate(goro_terminate_handler *handler) WEAK(SET_TERMINATE);

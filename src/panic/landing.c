@@ -163,6 +163,9 @@ uintptr_t goro_stack_pointer_of(struct _Unwind_Context *frame) {
     return _Unwind_GetCFA(frame);
 }
 
+// For a function that never returns, and so would leave AddressSanitizer's marks on the stack.
+#define UNPOISONED __attribute__((no_sanitize_address))
+
 struct flight {
     struct _Unwind_Exception *exception;
     _Unwind_Stop_Fn stop;
@@ -175,7 +178,8 @@ static void unwind(void *argument) {
 }
 
 // A context lies just below the stack pointer of the frame that it resumes.
-[[noreturn]] static GORO_NOINLINE void unwind_from(const struct goro_landing *landing, struct flight flight) {
+[[noreturn]] static GORO_NOINLINE UNPOISONED void unwind_from(const struct goro_landing *landing,
+                                                              struct flight flight) {
     struct goro_saved_context *context = (struct goro_saved_context *)landing->bottom - 1;
     *context = landing->registers;
     // A deferred call may have moved the goroutine, when these were not on its stack for goro_move_errno to
@@ -188,8 +192,8 @@ static void unwind(void *argument) {
 }
 
 // The context may reach into this function's frame, but no further.
-__attribute__((no_sanitize_address)) void
-goro_land(const struct goro_landing *landing, struct _Unwind_Exception *exception, _Unwind_Stop_Fn stop) {
+UNPOISONED void goro_land(const struct goro_landing *landing, struct _Unwind_Exception *exception,
+                          _Unwind_Stop_Fn stop) {
     char room[sizeof landing->registers];
     goro_abandon_frames();
     __asm__ volatile("" : : "r"(room) : "memory");

@@ -4,7 +4,8 @@ if(NOT CMAKE_CXX_COMPILER OR NOT GORO_HAVE_UNWINDER)
     return()
 endif()
 
-set_source_files_properties(plain_frames.c PROPERTIES COMPILE_OPTIONS -fno-exceptions)
+# Link-time optimisation would conclude that nothing can come out of these.
+set_source_files_properties(plain_frames.c PROPERTIES COMPILE_OPTIONS "-fno-lto;-fno-exceptions")
 set_source_files_properties(cleanup_frames.c PROPERTIES COMPILE_OPTIONS -fexceptions)
 set_source_files_properties(opaque_frames.c PROPERTIES
     COMPILE_OPTIONS "-fno-lto;-fno-exceptions;-fno-asynchronous-unwind-tables;-fno-unwind-tables;-fno-sanitize=all")

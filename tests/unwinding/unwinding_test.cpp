@@ -331,6 +331,10 @@ TEST(a_catch_runs_but_does_not_stop_a_panic, RUN_ONCE) {
     assert_recovers(guarded<'d', catches<nothing>>, "abcd");
     assert_recovers(guarded<'d', catches<rethrow>>, "abcd");
     assert_recovers(guarded<'d', catches<panic_second>>, "abcd", "second");
+}
+
+// If there is a handler for that exception, it is leaked.
+TEST(a_catch_that_throws_does_not_stop_a_panic, RUN_ONCE | NATIVE_ONLY) {
     assert_recovers(guarded<'d', catches<throw_number>>, "abd");
     assert_recovers(
         [](char *trail) {
