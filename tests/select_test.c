@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 
 static void make_channels(go_chan(int) *channels, int count, int capacity) {
     for (int i = 0; i < count; i++)
@@ -314,6 +315,7 @@ static void select_with_long_timeouts(go_chan(int) ch, go_chan(int) idle, int ti
 }
 
 TEST(selects_do_not_grow_memory, NATIVE_ONLY) {
+    prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0); // Or the kernel may grow any page to 2 MiB meanwhile.
     go_chan(int) ch[2];
     make_channels(ch, 2, 0);
     select_with_long_timeouts(ch[0], ch[1], 10000);
