@@ -22,5 +22,5 @@ function(goro_add_fuzzer name)
 endfunction()
 
 goro_add_fuzzer(address SOURCES io/parse.c io/address.c base/errno.c)
-goro_add_fuzzer(settings SOURCES core/settings.c os/alarm.c os/cgroup.c os/cpu.c base/print.c base/spin.c)
+goro_add_fuzzer(settings SOURCES core/settings.c os/alarm.c os/cgroup.c os/cpu.c base/fork.c base/print.c base/spin.c)
 goro_add_fuzzer(cgroup SOURCES os/cgroup.c OPTIONS -Wl,--wrap=fopen,--wrap=open)
