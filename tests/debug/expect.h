@@ -27,7 +27,7 @@ static inline void need_stacks(void) {
 }
 
 static inline void need_names(void) {
-    void *(*load)(const char *, int) = dlsym(RTLD_DEFAULT, "dlopen");
+    void *(*load)(const char *, int) = (void *(*)(const char *, int))dlsym(RTLD_DEFAULT, "dlopen");
     if (!load || !load("libdw.so.1", RTLD_LAZY))
         skip_test("there is no libdw for this program");
 }

@@ -6,6 +6,7 @@
 #include <stdexcept>
 #include <vector>
 
+#include "debug/expect.h"
 #include "frames.h"
 #include "support/system.h"
 
@@ -402,6 +403,7 @@ CHILD(panics_with_no_recovery) {
 }
 
 TEST(an_unrecovered_panic_shows_the_culprit, RUN_ONCE | NATIVE_ONLY) {
+    need_names();
     struct outcome outcome = run_child(panics_with_no_recovery);
     assert_outcome(outcome, FATAL_STATUS, "panic: first");
     assert_contains(outcome.err, "culprit");
