@@ -49,7 +49,7 @@ struct survey {
     int64_t sweep_at;
     bool owes_sweep; // An event came while it was dormant.
     size_t polled_count;
-    struct pollfd polled[GORO_MAX_PROCESSORS + 2];
+    struct pollfd polled[GORO_MAX_PROCESSORS + 3]; // With goro_outside, and two for goro_bell_poll.
 };
 
 void goro_monitor_stop(void) {
