@@ -360,15 +360,20 @@ static void join_family(void *object) {
         goro_list_append(&ctx->family->to_cancel, &ctx->sibling);
 }
 
+// It stays inside the runtime between batches, since entering again would wait for this very recovery.
 static void carry_on(void *object) {
     struct goro_context *ctx = object;
+    struct goro_machine *m = goro_machine();
     if (ctx->done != &ctx->channel)
         return;
-    int error = goro_channel_error(ctx->done);
-    if (error || (ctx->has_timer && ctx->deadline <= goro_now()))
-        goro_context_cancel(goro_machine(), ctx, error ? error : -ETIMEDOUT);
-    else if (ctx->has_timer)
-        goro_context_start_timer(goro_machine(), ctx);
+    if (ctx->has_timer && ctx->deadline <= goro_now())
+        close_one(m, ctx, -ETIMEDOUT);
+    if (goro_channel_error(ctx->done)) {
+        for (struct goro_context *at = ctx; at;)
+            at = cancel_one_batch(m, ctx, at);
+    } else if (ctx->has_timer) {
+        goro_context_start_timer(m, ctx);
+    }
 }
 
 GORO_IN_CHILD(GORO_FORK_REVIVE) {

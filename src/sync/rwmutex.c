@@ -152,12 +152,37 @@ static void gather(struct goro_machine *m, struct rwmutex *rwmutex) {
     }
 }
 
+// Gives up the writers' mutex, releases the lock, and leaves the runtime.
+static void end_writing(struct goro_machine *m, struct rwmutex *rwmutex) {
+    struct goro_list admitted = {};
+    for (struct goro_waiter *reader; (reader = goro_claim_next(&rwmutex->waiting_readers));) {
+        goro_list_append(&admitted, &reader->link);
+        rwmutex->readers++;
+    }
+    goro_mutex_give(m, &rwmutex->writers);
+    if (!goro_list_empty(&admitted))
+        goro_wake_all(m, &admitted, 0);
+    goro_leave(m);
+}
+
+// Under the lock, which it may release for a moment. A writer that a fork has left behind, waiting for
+// readers, gives up. False if there is none.
+static bool dismiss_abandoned_writer(struct goro_machine *m, struct rwmutex *rwmutex) {
+    if (likely(!goro_first_is_abandoned(&rwmutex->draining)))
+        return false;
+    goro_list_pop(&rwmutex->draining);
+    end_writing(m, rwmutex);
+    goro_lock(goro_enter(), &rwmutex->writers.lock);
+    return true;
+}
+
 // Counts a reader in and leaves the runtime, or returns false under the lock.
 GORO_INLINE bool take_for_reading(struct goro_machine *m, struct rwmutex *rwmutex) {
     if (!count_in_table(m, rwmutex, 1)) {
         goro_lock(m, &rwmutex->writers.lock);
-        if (!goro_try_step((void *)rwmutex, GORO_READ_LOCK))
-            return false;
+        while (!goro_try_step((void *)rwmutex, GORO_READ_LOCK))
+            if (!dismiss_abandoned_writer(m, rwmutex))
+                return false;
         consider_spreading(m, rwmutex);
         goro_unlock(m, &rwmutex->writers.lock);
     }
@@ -220,33 +245,16 @@ bool go_rwmutex_tryrlock(go_rwmutex *storage) {
     return taken;
 }
 
-// Gives up the writers' mutex, releases the lock, and leaves the runtime.
-static void end_writing(struct goro_machine *m, struct rwmutex *rwmutex) {
-    struct goro_list admitted = {};
-    for (struct goro_waiter *reader; (reader = goro_claim_next(&rwmutex->waiting_readers));) {
-        goro_list_append(&admitted, &reader->link);
-        rwmutex->readers++;
-    }
-    goro_mutex_give(m, &rwmutex->writers);
-    if (!goro_list_empty(&admitted))
-        goro_wake_all(m, &admitted, 0);
-    goro_leave(m);
-}
-
 static GORO_NOINLINE void read_unlock_slowly(struct rwmutex *rwmutex) {
     struct goro_machine *m = goro_enter();
     goro_race_release(after_readers(rwmutex));
     if (!count_in_table(m, rwmutex, -1)) {
         goro_lock(m, &rwmutex->writers.lock);
+        dismiss_abandoned_writer(m, rwmutex);
         if (!rwmutex->readers)
             gather(m, rwmutex);
         if (!rwmutex->readers)
             misused(m, rwmutex, "sync: RUnlock of unlocked RWMutex");
-        if (unlikely(goro_first_is_abandoned(&rwmutex->draining))) { // A fork has left the writer behind.
-            goro_list_pop(&rwmutex->draining);
-            rwmutex->readers--;
-            return end_writing(m, rwmutex);
-        }
         struct goro_waiter *writer = --rwmutex->readers ? NULL : goro_claim_next(&rwmutex->draining);
         goro_unlock(m, &rwmutex->writers.lock);
         if (writer)

@@ -124,6 +124,22 @@ TEST(what_the_forker_holds_is_free_once_it_lets_go, NATIVE_ONLY) {
     assert_int_equal(ran, 5);
 }
 
+TEST(a_writer_of_the_parent_holds_back_no_reader_of_the_child) {
+    go_rwmutex_rlock(&rwmutex);
+    go_wg_go(&waiters, wait_to_write);
+    await_waiting(GORO_WAIT_WRITE_LOCK, 1);
+    assert_false(go_rwmutex_tryrlock(&rwmutex));
+    in_child({
+        assert_true(go_rwmutex_tryrlock(&rwmutex));
+        go_rwmutex_runlock(&rwmutex);
+        assert_false(go_rwmutex_trylock(&rwmutex));
+        go_rwmutex_runlock(&rwmutex);
+        assert_true(go_rwmutex_trylock(&rwmutex));
+    });
+    go_rwmutex_runlock(&rwmutex);
+    go_wg_wait(&waiters);
+}
+
 TEST(a_mutex_whose_woken_waiter_was_left_behind_wakes_others, RUN_ONCE | NATIVE_ONLY) {
     go_maxprocs(1);
     go_mutex_lock(&mutex);
@@ -212,4 +228,21 @@ TEST(a_cancellation_in_the_child_wakes_nobody_of_the_parent, NATIVE_ONLY) {
     assert_ok(go_ctx_err(ctx));
     go_ctx_release(ctx);
     go_wg_wait(&waiters);
+}
+
+TEST(the_child_inherits_large_trees_that_are_done_or_overdue, PLAIN_THREAD) {
+    go_ctx *roots[] = {go_ctx_with_cancel(NULL), go_ctx_with_timeout(NULL, 20 * GO_MS)};
+    static go_ctx *leaves[4000];
+    for (size_t i = 0; i < COUNT_OF(leaves); i++)
+        leaves[i] = go_ctx_with_cancel(roots[i % 2]);
+    go_ctx_cancel(roots[0]);
+    in_child({
+        usleep(20000);
+        for (size_t i = 0; i < COUNT_OF(leaves); i++)
+            assert_int_equal(go_ctx_err(leaves[i]), i % 2 ? -ETIMEDOUT : -ECANCELED);
+    });
+    for (size_t i = 0; i < COUNT_OF(leaves); i++)
+        go_ctx_release(leaves[i]);
+    go_ctx_release(roots[0]);
+    go_ctx_release(roots[1]);
 }
