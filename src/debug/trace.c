@@ -20,6 +20,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define CLOSING "\n]\n"
@@ -185,13 +186,27 @@ static void *write_trace(void *unused) {
     return NULL;
 }
 
-// A runtime that starts again adds to the same trace.
+// A child that was forked before the first call, or that runs another program, has the same GORO_TRACE. False
+// if such a process is writing the file.
+static bool claim_file(void) {
+    return fcntl(descriptor, F_SETLK, &(struct flock){.l_type = F_WRLCK}) == 0 ||
+           (errno != EAGAIN && errno != EACCES);
+}
+
+// A runtime that starts again adds to the same trace. -EALREADY if the file is another process's.
 static int open_file(void) {
     bool first = !began;
     descriptor = goro_own_descriptor(
-        open(goro_settings.trace_path, O_WRONLY | O_CLOEXEC | (first ? O_CREAT | O_TRUNC : 0), 0666));
+        open(goro_settings.trace_path, O_WRONLY | O_CLOEXEC | (first ? O_CREAT : 0), 0666));
     if (descriptor < 0)
         return descriptor;
+    struct stat status;
+    if (fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode)) {
+        if (!claim_file())
+            return -EALREADY;
+        if (first && ftruncate(descriptor, 0) != 0)
+            return -errno;
+    }
     if (!first) {
         lseek(descriptor, -(off_t)strlen(CLOSING), SEEK_END);
         return 0;
@@ -204,11 +219,22 @@ static int open_file(void) {
     return error;
 }
 
+static void close_file(void) {
+    close(descriptor);
+    goro_unmap(batches, 2 * sizeof *batches);
+}
+
 void goro_trace_start(void) {
     GORO_FORBID_CANCELLATION;
     if (!goro_settings.trace_path)
         return;
     int error = (batches = goro_map(2 * sizeof *batches)) ? open_file() : -ENOMEM;
+    if (error == -EALREADY) {
+        goro_print(STDERR_FILENO,
+                   "goro: GORO_TRACE: another process is writing the file, so this one is not traced\n");
+        goro_settings.trace_path = NULL;
+        return close_file();
+    }
     if (error) {
         struct goro_buffer path = {0};
         goro_text_escape(&path, goro_settings.trace_path);
@@ -229,8 +255,7 @@ void goro_trace_stop(void) {
         return;
     store_relaxed(&writing_process, 0);
     goro_service_stop(&writer);
-    close(descriptor);
-    goro_unmap(batches, 2 * sizeof *batches);
+    close_file();
 }
 
 // The caller may have crashed with the lock held, so it does not wait for ever.

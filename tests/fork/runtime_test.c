@@ -196,6 +196,31 @@ TEST(the_trace_stays_the_parents, RUN_ONCE | NATIVE_ONLY) {
     assert_null(strstr(outcome.out, "of the child"));
 }
 
+CHILD(forks_before_its_first_call, PLAIN_THREAD) {
+    int turn[2];
+    assert_ok(pipe(turn));
+    pid_t child = fork_child();
+    if (child == 0)
+        assert_int_equal(read(turn[0], &(char){0}, 1), 1);
+    go_with(&(go_options){.name = child ? "of the parent" : "of the child"}, go_yield);
+    use_goro();
+    if (child != 0) {
+        assert_int_equal(write(turn[1], "", 1), 1);
+        assert_int_equal(status_of(child), 0);
+    }
+}
+
+TEST(only_the_first_process_to_start_writes_the_trace, RUN_ONCE) {
+    char setting[] = "GORO_TRACE=/tmp/goro-trace-XXXXXX", *path = strchr(setting, '/');
+    assert_ok(close(mkstemp(path)));
+    struct outcome outcome = run_child(forks_before_its_first_call, setting);
+    const char *trace = run_program((const char *[]){"cat", path, NULL}, NULL).out;
+    assert_ok(unlink(path));
+    assert_outcome(outcome, 0, "another process is writing");
+    assert_contains(trace, "of the parent");
+    assert_null(strstr(trace, "of the child"));
+}
+
 TEST(the_child_of_a_seeded_run_works, RUN_ONCE | NATIVE_ONLY) {
     assert_outcome(run_child(forks_while_traced, "GORO_SEED=1"), 0, "");
 }
