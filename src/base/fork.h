@@ -3,14 +3,16 @@
 //     GORO_IN_CHILD(GORO_FORK_RESET) { cache = (struct cache){0}; }
 //
 // The parent's other threads may have stopped at any instruction. So a step trusts only what is written once,
-// or published by a release store. The steps of one stage run in no particular order.
+// published by a release store, or guarded by a lock that was free (goro_spin_was_held_at_fork). The steps of
+// one stage run in no particular order.
 #pragma once
 
 enum goro_fork_stage {
     // In fork itself, which may be on its way to an exec: brief, and safe in a signal handler.
     GORO_FORK_AT_ONCE,
-    // The other two run at the child's first call, inside the runtime, with no P and no thread of ours.
-    GORO_FORK_RESET,  // Forget the parent's queues, caches and waiters. A step calls into no other module.
+    // The other two run at the child's first call, with no P and no thread of ours. They are inside the
+    // runtime, and must not leave it.
+    GORO_FORK_RESET,  // Forget the parent's queues, caches and waiters. A step relies on no other step.
     GORO_FORK_REVIVE, // Put the objects that live on back to work.
     GORO_FORK_STAGES,
 };

@@ -76,6 +76,11 @@ GORO_INLINE bool goro_spin_is_held(struct goro_spin *spin) {
     return (load_relaxed(&spin->held) ^ goro_process_mark) < GORO_MARK_UNIT;
 }
 
+// In the child of a fork, until the lock is first taken: whether what it guards may be half changed.
+GORO_INLINE bool goro_spin_was_held_at_fork(struct goro_spin *spin) {
+    return load_relaxed(&spin->held) != 0;
+}
+
 void goro_spin_lock_contended(struct goro_spin *spin, enum goro_lock_rank rank);
 
 GORO_INLINE bool goro_spin_try_lock(struct goro_spin *spin, enum goro_lock_rank rank) {

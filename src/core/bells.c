@@ -35,5 +35,5 @@ void goro_suspect_deadlock(void) {
 }
 
 GORO_IN_CHILD(GORO_FORK_AT_ONCE) {
-    goro_bells = (struct goro_bells){0};
+    goro_bells = (struct goro_bells){.unused_memory = true}; // What the parent had yet to give back.
 }

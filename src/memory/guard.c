@@ -13,11 +13,16 @@
 #include "memory/stack.h"
 #include "os/memory.h"
 
-enum { TAKEN_AT_ONCE = 64 };
+enum { TAKEN_AT_ONCE = 64, LEAST_LIMIT = 1024 };
 
 // Under goro_stack_lock.
 static struct goro_list guarded; // The oldest first.
 static long guarded_count, guard_limit;
+
+static void list_as_guarded(struct goro_stack *stack) {
+    goro_list_append(&guarded, &stack->guard_link);
+    guarded_count++;
+}
 
 void goro_guard_forget(struct goro_stack *stack) {
     if (goro_linked(&stack->guard_link)) {
@@ -67,8 +72,7 @@ bool goro_guard_ensure(struct goro_stack *stack) {
             return false;
         take_oldest_guards();
     }
-    goro_list_append(&guarded, &stack->guard_link);
-    guarded_count++;
+    list_as_guarded(stack);
     return true;
 }
 
@@ -82,10 +86,22 @@ void goro_guard_restore(struct goro_goroutine *g) {
                    (unsigned long long)load_relaxed(&g->id));
 }
 
+// Linux never merges the mappings that a child inherits, so the parent's guards cost theirs for good. The
+// child leaves the program half of the rest. It goes on listing only the stacks that it may use.
 GORO_IN_CHILD(GORO_FORK_RESET) {
     struct goro_stack *kept = goro_scheduler.forker ? goro_scheduler.forker->stack : NULL;
-    guarded = (struct goro_list){0};
-    guarded_count = kept && goro_linked(&kept->guard_link);
+    bool is_guarded = kept && goro_linked(&kept->guard_link);
+    struct goro_list inherited = {goro_spin_was_held_at_fork(&goro_stack_lock) ? NULL
+                                                                               : goro_list_first(&guarded)};
     if (guarded_count)
-        goro_list_append(&guarded, &kept->guard_link);
+        guard_limit = goro_max(guard_limit - guarded_count / 2, LEAST_LIMIT);
+    guarded = (struct goro_list){0};
+    guarded_count = 0;
+    for (struct goro_link *link; (link = goro_list_pop(&inherited));) {
+        struct goro_stack *stack = container_of(link, struct goro_stack, guard_link);
+        if (goro_linked(&stack->link))
+            list_as_guarded(stack);
+    }
+    if (is_guarded)
+        list_as_guarded(kept);
 }

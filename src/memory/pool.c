@@ -352,10 +352,11 @@ void goro_each_object(unsigned kind, goro_object_visitor *visit) {
                     visit(block_at(slab, size_class, i));
 }
 
-// The free blocks are given up. They cost no memory of the child's own while nothing writes to them.
+// The free blocks in the Ps' caches are lost, and so are those of a store that was being changed.
 GORO_IN_CHILD(GORO_FORK_RESET) {
     for (struct store *store = stores; store < stores + GORO_POOL_CLASSES; store++) {
-        *store = (struct store){.slabs = load_relaxed(&store->slabs), .current = store->current};
+        if (goro_spin_was_held_at_fork(&store->lock))
+            *store = (struct store){.slabs = load_relaxed(&store->slabs), .current = store->current};
         for (struct slab *slab = load_relaxed(&store->slabs); slab; slab = slab->next) {
             slab->found_free = 0;
             slab->emptying = false;

@@ -251,6 +251,7 @@ static void release(struct goro_machine *m, struct goro_stack *stack) {
     }
     goro_discard(stack->bottom, chunk->stack_size);
     goro_spin_lock(&goro_stack_lock, GORO_RANK_STACKS);
+    store_relaxed(&stack->owner, NULL); // In the child of a fork, the chunk may outlast the pool's slabs.
     if (chunk->free_count + 1 == chunk->count) { // All are free now, so a later trim can unmap the chunk.
         list_as_warm(stack);
     } else {
@@ -284,8 +285,11 @@ void goro_stacks_release_unwanted(struct goro_machine *m, struct goro_goroutine 
     }
 }
 
-// Only the forker's stack is still ours. The rest of its chunk never comes back, so the chunk stays mapped.
+// The stacks of abandoned goroutines, and those in the Ps' caches, never come back, so their chunks stay
+// mapped. If the lists were being changed, the same goes for every stack but the forker's.
 GORO_IN_CHILD(GORO_FORK_RESET) {
+    if (!goro_spin_was_held_at_fork(&goro_stack_lock))
+        return;
     for (struct goro_stack_class *size_class = classes; size_class < classes + SIZE_CLASSES; size_class++)
         *size_class = (struct goro_stack_class){0};
     if (goro_scheduler.forker) {

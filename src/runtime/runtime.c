@@ -157,9 +157,17 @@ void goro_start_runtime(void) {
         goro_start_unless_running();
 }
 
+// The record will serve a new thread, but libc still has the old one's table.
+static void forget_helper(struct helper *helper) {
+    if (helper->running)
+        goro_hook_keep(helper->m.thread.locals_table);
+    helper->running = false;
+}
+
 GORO_IN_CHILD(GORO_FORK_RESET) {
     lifecycle = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    monitor.running = caretaker.running = false;
+    forget_helper(&monitor);
+    forget_helper(&caretaker);
     shutdown_tasks = (struct goro_list){0};
 }
 

@@ -1,4 +1,4 @@
-foreach(name runtime objects descriptors parent)
+foreach(name runtime objects descriptors memory parent)
     goro_add_test(fork_${name} SOURCES ${name}_test.c child.c ../io/support.c ../toolbox/crowd.c)
 endforeach()
 
