@@ -180,3 +180,24 @@ TEST(exit_beside_printing_flushing_io_and_timers_neither_hangs_nor_crashes_nor_t
             assert_int_equal(strncmp(at, line, strlen(line)), 0);
     }
 }
+
+static FILE *other_stream;
+
+static void keep_flushing_under_another_streams_lock(struct load *load) {
+    for (;; load->rounds++) {
+        flockfile(other_stream);
+        fflush(stdout);
+        funlockfile(other_stream);
+    }
+}
+
+CHILD(exits_beside_nested_streams) {
+    static struct load load;
+    assert_non_null(other_stream = fopen("/dev/null", "w"));
+    start_load(&load, keep_flushing_under_another_streams_lock, 3);
+}
+
+TEST(exit_does_not_hang_beside_a_goroutine_that_holds_one_stream_and_wants_stdout) {
+    for (int round = 0; round < 4; round++)
+        assert_outcome(run_child(exits_beside_nested_streams), 0, "");
+}

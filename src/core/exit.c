@@ -7,7 +7,11 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
+#ifdef __GLIBC__
+#include <gnu/libc-version.h>
+#endif
 
 // The holder of stdout's lock may be blocked for good.
 #define STDOUT_TIMEOUT (500 * GORO_MILLISECOND)
@@ -54,21 +58,22 @@ static void seize_streams(int, void *) {
         unlock_stream_list();
 }
 
+// Before 2.38, glibc makes its last flush without the streams' locks, and so can tear or repeat what another
+// thread is printing. A libc that takes them needs no help, and would hang on a stream whose holder waited
+// for stdout.
+//
 // Another library's destructor may yet wait for a thread that opens a file or forks, which takes the list. A
 // handler that is registered now runs after them all.
 static void seize_for_last_flush(void) {
-    if (on_exit(seize_streams, NULL) != 0)
+    if (strverscmp(gnu_get_libc_version(), "2.38") < 0 && on_exit(seize_streams, NULL) != 0)
         seize_streams(0, NULL);
 }
 #else
-// musl does not keep stdout in its list of streams.
-static void seize_for_last_flush(void) {
-    goro_seize_stdout();
-}
+static void seize_for_last_flush(void) {} // musl takes the locks.
 #endif
 
 // Runs after the program's exit handlers and destructors, which may wait for goroutines that print, and
-// before libc flushes its streams, which it may do without their locks.
+// before libc flushes its streams.
 static __attribute__((destructor(101))) void before_last_flush(void) {
     wait_for_report();
     if (load_relaxed(&goro_running)) {
