@@ -6,6 +6,7 @@
 #include "os/clock.h"
 
 #include <stdio.h>
+#include <stdio_ext.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -13,8 +14,10 @@
 #include <gnu/libc-version.h>
 #endif
 
-// The holder of stdout's lock may be blocked for good.
-#define STDOUT_TIMEOUT (500 * GORO_MILLISECOND)
+// The holder of stdout's lock may be blocked for good. While the buffer changes it is not, but on a loaded
+// machine the lock is then seldom found free.
+#define STILL_STDOUT_TIMEOUT (500 * GORO_MILLISECOND)
+#define BUSY_STDOUT_TIMEOUT (5 * GORO_SECOND)
 
 static _Atomic(pid_t) reporting_process;
 
@@ -34,10 +37,17 @@ void goro_begin_exit(void) {
 }
 
 bool goro_seize_stdout(void) {
-    int64_t deadline = goro_clock() + STDOUT_TIMEOUT;
-    for (unsigned step = 0; ftrylockfile(stdout) != 0; goro_backoff(&step))
-        if (goro_clock() > deadline)
+    int64_t began = goro_clock(), changed_at = began;
+    size_t buffered = 0;
+    for (unsigned step = 0; ftrylockfile(stdout) != 0; goro_backoff(&step)) {
+        int64_t now = goro_clock();
+        size_t earlier = buffered;
+        buffered = __fpending(stdout);
+        if (buffered != earlier)
+            changed_at = now;
+        if (now - changed_at > STILL_STDOUT_TIMEOUT || now - began > BUSY_STDOUT_TIMEOUT)
             return false;
+    }
     return true;
 }
 
