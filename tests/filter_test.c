@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 // What the library and libc may call on its behalf. Each has been in @system-service since systemd 239
@@ -18,7 +19,7 @@ static const int allowed[] = {
     // @default
     SYS_clock_gettime, SYS_clock_nanosleep, SYS_exit, SYS_exit_group, SYS_futex, SYS_getpid, SYS_gettid,
     SYS_membarrier, SYS_nanosleep, SYS_prlimit64, SYS_restart_syscall, SYS_rt_sigreturn, SYS_sched_yield,
-    SYS_set_robust_list,
+    SYS_set_robust_list, SYS_set_tid_address,
     // @basic-io and @file-system
     SYS_close, SYS_dup3, SYS_lseek, SYS_pread64, SYS_preadv2, SYS_pwrite64, SYS_pwritev2, SYS_read, SYS_readv,
     SYS_write, SYS_writev, SYS_fcntl, SYS_fstat, SYS_ftruncate, SYS_getcwd, SYS_mmap, SYS_munmap, SYS_newfstatat,
@@ -30,12 +31,12 @@ static const int allowed[] = {
     // @process, @signal and @timer
     SYS_clone, SYS_kill, SYS_prctl, SYS_rt_tgsigqueueinfo, SYS_tgkill, SYS_tkill, SYS_waitid, SYS_rt_sigaction,
     SYS_rt_sigpending, SYS_rt_sigprocmask, SYS_rt_sigtimedwait, SYS_sigaltstack, SYS_timer_create,
-    SYS_timer_delete, SYS_timer_settime, SYS_timerfd_create, SYS_timerfd_settime, SYS_waitid,
+    SYS_timer_delete, SYS_timer_settime, SYS_timerfd_create, SYS_timerfd_settime,
     // @system-service itself
     SYS_brk, SYS_getrandom, SYS_ioctl, SYS_madvise, SYS_mprotect, SYS_mremap, SYS_sched_getaffinity, SYS_splice,
     SYS_sysinfo, SYS_uname, SYS_vmsplice,
 #ifdef SYS_open // The older forms, which AArch64 lacks.
-    SYS_access, SYS_lstat, SYS_open, SYS_pause, SYS_poll, SYS_readlink, SYS_stat, SYS_unlink,
+    SYS_access, SYS_fork, SYS_lstat, SYS_open, SYS_pause, SYS_poll, SYS_readlink, SYS_stat, SYS_unlink,
 #endif
 #ifdef SYS_clone3
     SYS_clone3, SYS_rseq,
@@ -74,6 +75,22 @@ static void use_the_network(void) {
     go_fd_release(listener);
 }
 
+static void use_a_child(void) {
+    pid_t child = fork();
+    if (child == 0) {
+        run_in_goroutine(use_the_network);
+        _exit(0);
+    }
+    siginfo_t ending;
+    assert_int_equal(waitid(P_PID, (id_t)child, &ending, WEXITED), 0);
+    assert_int_equal(ending.si_status, 0);
+}
+
+static void use_a_thread_of_its_own(go_waitgroup *done) {
+    use_a_child();
+    go_wg_done(done);
+}
+
 static void use_everything(void) {
     go_waitgroup crowd = {0};
     for (int i = 0; i < 300; i++) // Several chunks of stacks.
@@ -85,6 +102,9 @@ static void use_everything(void) {
     stop_load(&load);
     go_wg_wait(&crowd);
     use_the_network();
+    go_wg_add(&crowd, 1);
+    go_with(&(go_options){.own_thread = true}, use_a_thread_of_its_own, &crowd);
+    go_wg_wait(&crowd);
 
     go_chan(int) signals = go_chan_make(int, 1);
     assert_int_equal(go_signal_notify(signals, SIGUSR1), 0);
