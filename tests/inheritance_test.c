@@ -77,6 +77,33 @@ TEST(goroutines_start_in_the_floating_point_mode_that_started_the_runtime, PLAIN
     expect_it_in_new_goroutines();
 }
 
+static void divide_by_zero_unpunished(void) {
+    static volatile long double one = 1, quotient; // On x86-64, this type has a unit of its own.
+    quotient = one + one;
+    fesetenv(FE_DFL_ENV);
+    quotient = one / (quotient - 2);
+    assert_true(quotient > one);
+}
+
+static int compute_among_others(int, char **) {
+    static volatile long double sum;
+    go_waitgroup all = {0};
+    for (int i = 0; i < 20; i++)
+        go_wg_go(&all, divide_by_zero_unpunished);
+    go_wg_wait(&all);
+    sum = sum + 1;
+    return 0;
+}
+
+CHILD(traps_division_by_zero, PLAIN_THREAD) {
+    set_unusual_float_mode();
+    go_main(compute_among_others, 0, NULL);
+}
+
+TEST(an_exception_that_one_goroutine_has_masked_does_not_trap_in_another) {
+    assert_outcome(run_child(traps_division_by_zero), 0, "");
+}
+
 enum { SLACK = 70000 };
 
 static void *expect_the_programs_settings(void *) {

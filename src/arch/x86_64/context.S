@@ -4,6 +4,10 @@
 #define PUSH(register) push register; .cfi_adjust_cfa_offset 8; .cfi_rel_offset register, 0
 #define POP(register) pop register; .cfi_adjust_cfa_offset -8; .cfi_restore register
 
+// The x87 unit's exception flags stay with the thread, and one that another goroutine raised would trap as
+// soon as a mode unmasked it. So they are cleared before any mode that has traps is loaded.
+#define NO_X87_TRAPS 0x7f
+
     .text
 
 // rdi: save, rsi: target, edx: result, rcx: flag, r8: errno_mark
@@ -29,7 +33,10 @@ FUNCTION(goro_context_switch)
     // The floating-point mode seldom differs. But to compare it would mean waiting for the two stores above,
     // which costs more than loading it every time.
     ldmxcsr (%rsp)
-    fldcw 4(%rsp)
+    cmpb $(NO_X87_TRAPS), 4(%rsp)
+    jne 3f
+    .cfi_remember_state
+2:  fldcw 4(%rsp)
     add $16, %rsp
     .cfi_adjust_cfa_offset -16
     POP(%r15)
@@ -50,6 +57,10 @@ FUNCTION(goro_context_switch)
     .cfi_adjust_cfa_offset -8
     .cfi_register %rip, %rcx
     notrack jmp *%rcx
+
+    .cfi_restore_state
+3:  fnclex
+    jmp 2b
 END(goro_context_switch)
 
 // An unwinder looks one byte before a return address, so the frame's description starts a byte early.
@@ -68,8 +79,12 @@ END(goro_context_root)
 
 FUNCTION(goro_context_reset_float_mode)
     ldmxcsr goro_new_float_mode(%rip)
-    fldcw goro_new_float_mode + 4(%rip)
+    cmpb $(NO_X87_TRAPS), goro_new_float_mode + 4(%rip)
+    jne 2f
+1:  fldcw goro_new_float_mode + 4(%rip)
     ret
+2:  fnclex
+    jmp 1b
 END(goro_context_reset_float_mode)
 
 FUNCTION(goro_context_adopt_float_mode)
