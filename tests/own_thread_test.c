@@ -192,6 +192,11 @@ CHILD(overflows) {
     go_sleep(20 * GO_SECOND);
 }
 
+CHILD(overflows_the_least_stack) {
+    go_with((&(go_options){.own_thread = true, .stack_size = 1}), recurse, 0);
+    go_sleep(20 * GO_SECOND);
+}
+
 CHILD(overflows_in_main) {
     recurse(0);
 }
@@ -201,6 +206,7 @@ TEST(an_overflow_names_the_goroutine, RUN_ONCE | NATIVE_ONLY) {
     assert_outcome(outcome, FATAL_STATUS, "stack overflow in goroutine");
     assert_contains(outcome.err, "its stack is 1024 KiB");
     assert_contains(outcome.err, "deep");
+    assert_outcome(run_child(overflows_the_least_stack), FATAL_STATUS, "its stack is 128 KiB");
     struct rlimit limit;
     getrlimit(RLIMIT_STACK, &limit);
     limit.rlim_cur = MIB;

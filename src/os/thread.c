@@ -46,11 +46,12 @@ static void prepare_for_threads(void) {
     prctl(PR_GET_NAME, program_name);
 }
 
-// libc and the sanitizers have a least size. The thread's record and its first frames come on top.
-static size_t stack_size_for_program(size_t wanted) {
+// libc and the sanitizers have a least size, to which it raises the program's part. The thread's record and
+// its first frames come on top.
+static size_t stack_size_for_program(struct goro_thread *thread) {
     enum { LEAST = 128 << 10, ON_TOP = 32 << 10 };
-    return goro_round_up((size_t)goro_max((int64_t)wanted, LEAST) + ON_TOP + stack_size - STACK_SIZE,
-                         goro_page_size());
+    thread->program_stack_size = (size_t)goro_max((int64_t)thread->program_stack_size, LEAST);
+    return goro_round_up(thread->program_stack_size + ON_TOP + stack_size - STACK_SIZE, goro_page_size());
 }
 
 static bool guard(char *start, size_t size) {
@@ -85,8 +86,7 @@ static int create(struct goro_thread *thread, const sigset_t *mask, void *(*run)
     GORO_KEEP_ERRNO;
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, prepare_for_threads);
-    size_t size =
-        thread->program_stack_size ? stack_size_for_program(thread->program_stack_size) : stack_size;
+    size_t size = thread->program_stack_size ? stack_size_for_program(thread) : stack_size;
     size_t guard_size = thread->program_stack_size ? GORO_GUARD_SIZE : 0;
     if (!map_stacks(thread, guard_size + size))
         return -ENOMEM;
