@@ -163,6 +163,24 @@ TEST(a_woken_goroutine_runs_ahead_of_a_crowd_that_yields_between_jobs, RUN_ONCE)
     stop_load(&crowd);
 }
 
+// Its waits end at once, so it is as busy as one that yields.
+static void doze_pinned_between_jobs(atomic_int *found_busy) {
+    go_lock_thread();
+    for (; !crowd.stop; go_sleep(GO_US)) {
+        compute_for(JOB_LENGTH);
+        *found_busy += goro_machine()->current->overrun > UINT8_MAX / 2; // More than a slice.
+    }
+    go_unlock_thread();
+}
+
+TEST(pinned_goroutines_that_run_more_than_they_wait_count_as_busy, RUN_ONCE) {
+    go_maxprocs(1);
+    atomic_int found_busy = 0;
+    go_wg_go(&crowd.workers, doze_pinned_between_jobs, &found_busy);
+    assert_eventually(atomic_load(&found_busy) > 0);
+    stop_load(&crowd);
+}
+
 static void fork_and_join(int depth) {
     if (depth == 0 || crowd.stop) {
         run_job();

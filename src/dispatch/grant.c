@@ -241,6 +241,7 @@ void goro_machine_pass_to_spare(struct goro_machine *m, struct goro_goroutine *g
     struct goro_machine *spare = goro_machine_of(goro_list_pop(&scheduler->spare_machines));
     if (spare) {
         spare->picked = g;
+        m->processor->share.switches++; // The grant counts as a switch, but here it begins no turn.
         pass(m, spare);
     } else {
         goro_run_queue_set_next(m, g);

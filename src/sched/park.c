@@ -49,6 +49,12 @@ static GORO_NOINLINE int park_movable(struct goro_machine *m) {
     return park_for(m, NULL);
 }
 
+static int park_pinned(struct goro_machine *m) {
+    if (m->processor && m->processor->budget <= 1)
+        time_turn(m, m->processor);
+    return goro_park_pinned(m);
+}
+
 static GORO_NOINLINE int park_with_exception(struct goro_machine *m) {
     struct goro_exceptions own[GORO_MOST_CXX_RUNTIMES];
     size_t count = goro_exceptions_take(m, own);
@@ -78,7 +84,7 @@ static GORO_NOINLINE int park_slowly(struct goro_machine *m) {
         return goro_park_plain_thread(m);
     goro_trace(GORO_EVENT_WAIT, m, m->current);
     if (goro_is_pinned(m) || frames_need_thread(m))
-        return goro_park_pinned(m);
+        return park_pinned(m);
     if (goro_has_exceptions(m))
         return park_with_exception(m);
     return park_movable(m);
