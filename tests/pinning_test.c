@@ -1,4 +1,5 @@
 // Goroutines that stay on their thread: under go_lock_thread, or while they hold a pthread lock.
+#include "core/scheduler.h"
 #include "support/load.h"
 #include "support/system.h"
 
@@ -104,6 +105,36 @@ CHILD(sleeps_pinned) {
 
 TEST(a_pinned_sleeper_serves_its_own_timer, RUN_ONCE | NATIVE_ONLY) {
     assert_outcome(run_child(sleeps_pinned, "GORO_MAXPROCS=1"), 0, "");
+}
+
+static void set(atomic_bool *flag) {
+    *flag = true;
+}
+
+// The monitor sets `goro_outside.now` at each look.
+static int turns_until_the_monitor_looks(int most) {
+    int64_t look = __atomic_load_n(&goro_outside.now, __ATOMIC_RELAXED);
+    int turns = 0;
+    for (; turns < most && __atomic_load_n(&goro_outside.now, __ATOMIC_RELAXED) == look; turns++)
+        go_yield();
+    return turns;
+}
+
+CHILD(yields_pinned_at_the_cap) {
+    enum { TURNS = 10 };
+    go_max_threads(1);
+    go_lock_thread();
+    atomic_bool ran = false;
+    go(set, &ran);
+    assert_eventually(turns_until_the_monitor_looks(TURNS) == TURNS);
+    assert_false(ran);
+    go_max_threads(2);
+    for (go_time limit = go_now() + 20 * GO_SECOND; !atomic_load(&ran); go_yield())
+        assert_true(go_now() < limit);
+}
+
+TEST(at_the_cap_pinned_turns_do_not_each_wait_for_the_monitor, RUN_ONCE) {
+    assert_outcome(run_child(yields_pinned_at_the_cap, "GORO_MAXPROCS=1"), 0, "");
 }
 
 static void receive_with_timeouts(go_chan(int) values, go_duration limit, long *sum) {

@@ -173,6 +173,7 @@ struct goro_processor {
     struct goro_link link; // In the idle or wanting list.
     bool napping;
     int64_t wanting_since;
+    int64_t waited_in_vain_at;        // When the monitor last gave up waiting for a thread for it.
     _Atomic(uint64_t) resumed_switch; // The value of `switches` when a preempted thread was last given it.
 
     _Atomic(uint64_t) overdue_switch; // The value of `switches` in the last turn that was asked to end.

@@ -186,8 +186,10 @@ static void borrow(struct survey *survey, struct goro_processor *p) {
 // holds.
 static void do_without_thread_if_overdue(struct survey *survey, struct goro_processor *p) {
     goro_scheduler_lock();
-    if (load_relaxed(&p->state) == GORO_PROCESSOR_WANTING && survey->now - p->wanting_since > GORO_STUCK)
+    if (load_relaxed(&p->state) == GORO_PROCESSOR_WANTING && survey->now - p->wanting_since > GORO_STUCK) {
+        p->waited_in_vain_at = survey->now;
         goro_processor_do_without_thread(survey->monitor, p);
+    }
     goro_scheduler_unlock();
     look_again_by(survey, survey->now + GORO_STUCK);
 }

@@ -67,7 +67,7 @@ void goro_own_thread_arrive(struct goro_machine *m) {
     if (!goro_list_empty(
             &scheduler->wanting_processors)) // The caretaker may have counted on this thread for one.
         goro_caretaker_wake_locked();
-    goro_wait_until_picked(m);
+    goro_wait_until_picked(m, NULL);
 }
 
 [[noreturn]] static void come_back(void) {

@@ -105,9 +105,18 @@ static void give_up_processor(struct goro_machine *m, struct goro_goroutine *nex
         goro_processor_hand_on(m, goro_machine_disown(m));
 }
 
-void goro_wait_until_picked(struct goro_machine *m) {
+// When no thread can be had, each pinned turn would first wait for the monitor to see so. One such wait in a
+// slice is enough for the caretaker to try again, or to warn.
+static bool would_wait_in_vain(struct goro_processor *p) {
+    return load_relaxed(&p->state) == GORO_PROCESSOR_WANTING && !goro_scheduler.machines_starting &&
+           !goro_can_get_thread() && p->wanting_since - p->waited_in_vain_at < GORO_TIME_SLICE;
+}
+
+void goro_wait_until_picked(struct goro_machine *m, struct goro_processor *left) {
     goro_machine_change(m, GORO_MACHINE_PINNED);
     store_relaxed(&m->current->machine, m);
+    if (left && would_wait_in_vain(left))
+        goro_processor_do_without_thread(m, left);
     while (!m->granted) {
         goro_unlock_to_sleep();
         goro_hook_unwind_if_asked(m, false);
@@ -130,9 +139,10 @@ int goro_park_pinned(struct goro_machine *m) {
     } else {
         goro_scheduler_lock();
         goro_preempted_remove(m);
+        struct goro_processor *p = m->granted;
         give_up_processor(m, next);
         goro_machine_refresh(m);
-        goro_wait_until_picked(m);
+        goro_wait_until_picked(m, p);
         goro_scheduler_unlock();
     }
     *m->errno_location = saved_errno;
