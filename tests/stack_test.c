@@ -151,7 +151,7 @@ TEST(a_goroutine_that_has_not_started_takes_no_stack, RUN_ONCE | NATIVE_ONLY | P
 TEST(spare_stacks_are_given_back_after_a_peak, RUN_ONCE | NATIVE_ONLY) {
     long before = resident_bytes();
     struct crowd crowd;
-    gather(&crowd, 100000);
+    gather(&crowd, getenv("TEST_GUEST") ? 20000 : 100000); // See scripts/test-on-linux.
     long peak = resident_bytes() - before;
     disperse(&crowd);
     go_sleep(2 * GO_SECOND);
