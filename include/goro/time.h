@@ -79,7 +79,10 @@ GO_API bool go_timer_reset(go_timer *timer, go_duration duration);
 /** Stops and frees the timer, and does not wait for a function that has started. NULL is fine. */
 GO_API void go_timer_free(go_timer *timer);
 
-/** Gives up a one-shot timer, which fires as planned and then frees itself. Panics for a ticker. */
+/**
+ * Gives up a one-shot timer, which fires as planned and then frees itself. Its function is not started in the
+ * child of a `fork`. Panics for a ticker.
+ */
 GO_API void go_timer_detach(go_timer *timer);
 
 GORO_END_DECLS

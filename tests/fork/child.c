@@ -3,6 +3,8 @@
 #include <sys/wait.h>
 
 pid_t fork_child(void) {
+    if (is_emulated())
+        skip_test("the emulator cannot start threads in the child of a process that has several");
     pid_t child = fork();
     assert_true(child >= 0);
     if (child == 0)

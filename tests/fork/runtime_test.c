@@ -210,7 +210,7 @@ CHILD(forks_before_its_first_call, PLAIN_THREAD) {
     }
 }
 
-TEST(only_the_first_process_to_start_writes_the_trace, RUN_ONCE) {
+TEST(only_the_first_process_to_start_writes_the_trace, RUN_ONCE | NATIVE_ONLY) {
     char setting[] = "GORO_TRACE=/tmp/goro-trace-XXXXXX", *path = strchr(setting, '/');
     assert_ok(close(mkstemp(path)));
     struct outcome outcome = run_child(forks_before_its_first_call, setting);

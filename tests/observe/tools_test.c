@@ -236,6 +236,14 @@ TEST(valgrind_passes_a_right_program, RUN_ONCE | SLOW) {
     assert_only_panics(run_valgrind("unrecovered_panic"));
 }
 
+// LeakSanitizer warns of the parent's threads, so these are not silent.
+TEST(the_child_of_a_fork_leaks_nothing_of_its_parents, RUN_ONCE) {
+    const char *scenario = "fork_beside_live_goroutines";
+    assert_outcome(run_with("address-gcc-shared", scenario, "ASAN_OPTIONS=detect_stack_use_after_return=1"),
+                   0, "");
+    assert_silent(run_valgrind(scenario));
+}
+
 TEST(valgrind_reports_the_planted_faults, RUN_ONCE | SLOW) {
     static const char *const faults[][3] = {
         {"heap_overrun", "Invalid write", "overrun_heap"},

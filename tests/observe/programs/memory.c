@@ -2,6 +2,7 @@
 #include "scenario.h"
 
 #include <fcntl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static void *volatile sink;
@@ -132,6 +133,21 @@ SCENARIO(exit_beside_live_goroutines) {
         go_sleep(GO_MS);
     go_sleep(10 * GO_MS); // Now they are parked, or about to be.
     go(free, malloc(16));
+}
+
+// The same holds in a child, though the parent's goroutines never run there.
+SCENARIO(fork_beside_live_goroutines) {
+    for (int i = 0; i < 8; i++)
+        go(hold_block_for_ever);
+    while (arrived < 8)
+        go_sleep(GO_MS);
+    go_sleep(10 * GO_MS);
+    pid_t child = fork();
+    int status = 0;
+    if (child == 0)
+        go_sleep(GO_MS);
+    else
+        expect(waitpid(child, &status, 0) == child && status == 0);
 }
 
 SCENARIO(unrecovered_panic) {
