@@ -34,12 +34,14 @@ static int search_image(struct dl_phdr_info *image, size_t size, void *argument)
     for (int i = 0; i < GORO_WRAPPED_COUNT; i++) {
         const struct goro_wrapper *wrapper = &goro_wrappers[i];
         struct definitions *found = &search->of[i];
-        if (goro_segment_at(image, (uintptr_t)wrapper->interceptor) &&
-            goro_segment_at(image, (uintptr_t)wrapper->function))
+        bool is_own = goro_segment_at(image, (uintptr_t)wrapper->function);
+        if (is_own && goro_segment_at(image, (uintptr_t)wrapper->interceptor))
             found->displaced = wrapper->interceptor;
 
+        // Another copy of goro may have led the wrapper's name to its own, which then calls this one.
         goro_any_function *function = goro_symbols_function(&symbols, wrapper->name);
-        if (function == wrapper->function) {
+        bool is_led_away = is_own && function && !goro_segment_at(image, (uintptr_t)function);
+        if (function == wrapper->function || is_led_away) {
             found->wrapper_is_reached = !found->libc_is_passed;
         } else if (function) {
             found->libc_is_passed |= in_libc;

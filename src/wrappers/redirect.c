@@ -2,7 +2,6 @@
 
 #include "base/print.h"
 #include "os/errors.h"
-#include "os/loader.h"
 #include "os/memory.h"
 #include "wrappers/originals.h"
 #include "wrappers/symbols.h"
@@ -113,10 +112,6 @@ static int rewrite_bindings(struct dl_phdr_info *image, size_t size, void *unuse
 // The definitions come first, or another thread could bind a lazy call behind the second pass.
 void goro_redirect_calls(void) {
     GORO_KEEP_ERRNO;
-    struct goro_image
-        own; // It may be a plugin that holds libgoro.a, and the others are about to point into it.
-    if (goro_image_at((uintptr_t)goro_redirect_calls, &own))
-        goro_image_keep(&own);
     dl_iterate_phdr(rewrite_definitions, NULL);
     dl_iterate_phdr(rewrite_bindings, NULL);
 }

@@ -4,7 +4,8 @@
 // It rewrites the original's entry in its image's symbol table. Whatever is bound afterwards gets the
 // wrapper: a lazy call, a library that is loaded later, or the result of dlsym. And it rewrites each word
 // that has been bound to the original already. Only the definition that the wrapper calls is touched, so an
-// interposer that looks for the one after its own never finds the wrapper.
+// interposer that looks for the one after its own never finds the wrapper. The wrappers' image is never
+// unloaded; see runtime/libraries.c.
 #pragma once
 
 // Both are for constructors, during which dlopen lets no other thread load an image or change its protection.

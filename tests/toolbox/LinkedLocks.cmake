@@ -60,6 +60,10 @@ if(NOT CMAKE_C_FLAGS MATCHES "sanitize")
     add_linked_locks(where_libc_cannot_be_written LATER locks_aware PLUGIN locks_refused MATCH ^refused$
         LIBRARIES -Wl,-z,lazy)
 
+    # The shared copy comes after libc, and starts first.
+    add_linked_locks(beside_a_second_copy LATER locks_unaware
+        LIBRARIES linked_checks goro::static -Wl,--no-as-needed locks_on_shared)
+
     add_library(locks_interposer SHARED interposer.c)
     target_link_libraries(locks_interposer PRIVATE -pthread dl)
     # Each of the four lists that are checked makes two calls, and the host makes one beforehand.
