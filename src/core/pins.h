@@ -14,10 +14,10 @@ GORO_INLINE void goro_set_locks_held(struct goro_machine *m, uint32_t count) {
     m->locks_held = count;
 }
 
-GORO_INLINE void goro_suspect_trait(enum goro_trait trait) {
+GORO_INLINE void goro_suspect_traits(uint32_t traits) {
     struct goro_machine *m = goro_machine();
     if (m)
-        m->pins |= trait;
+        m->pins |= traits;
 }
 
 // By anything but a trait.
@@ -25,13 +25,25 @@ GORO_INLINE bool goro_is_surely_pinned(const struct goro_machine *m) {
     return m->pins & ~GORO_ALL_TRAITS;
 }
 
+// The truth has been found out, and nothing else pins the goroutine.
+GORO_INLINE void goro_note_traits(struct goro_machine *m, uint32_t changed) {
+    m->pins = changed;
+    // A jump, or a handler's return, may have unblocked the alarm's signal unseen.
+    if (!(changed & GORO_TRAIT_MASK) && !(m->usual_traits.mask >> (GORO_PREEMPT_SIGNAL - 1) & 1))
+        goro_alarm_unmute(&m->thread.alarm);
+}
+
 // For a worker's own thread, as its goroutine parks or ends.
 GORO_INLINE bool goro_is_pinned(struct goro_machine *m) {
-    if (unlikely(m->pins & GORO_ALL_TRAITS) && !goro_is_surely_pinned(m)) {
-        m->pins = goro_traits_changed(&m->usual_traits, m->pins);
-        // A jump, or a handler's return, may have unblocked the alarm's signal unseen.
-        if (!(m->pins & GORO_TRAIT_MASK) && !(m->usual_traits.mask >> (GORO_PREEMPT_SIGNAL - 1) & 1))
-            goro_alarm_unmute(&m->thread.alarm);
-    }
+    if (unlikely(m->pins & GORO_ALL_TRAITS) && !goro_is_surely_pinned(m))
+        goro_note_traits(m, goro_traits_changed(&m->usual_traits, m->pins));
     return m->pins != 0;
+}
+
+// Once goro_is_pinned has said yes. If only traits pin the goroutine, this tries to take them off the thread.
+GORO_INLINE bool goro_unpin_traits(struct goro_machine *m, struct goro_own_traits *own) {
+    if (goro_is_surely_pinned(m) || !goro_traits_take(&m->usual_traits, m->pins, own))
+        return false;
+    goro_note_traits(m, 0);
+    return true;
 }

@@ -3,14 +3,22 @@
 #include "base/cancellation.h"
 #include "os/signal.h"
 
-#include <locale.h>
+// The kernel uses only the first word of a set.
+union signals {
+    sigset_t set;
+    uint64_t bits;
+};
 
 static uint64_t read_mask(void) {
-    sigset_t set;
-    uint64_t mask;
-    goro_signal_mask(SIG_BLOCK, NULL, &set);
-    __builtin_memcpy(&mask, &set, sizeof mask);
-    return mask;
+    union signals mask;
+    goro_signal_mask(SIG_BLOCK, NULL, &mask.set);
+    return mask.bits;
+}
+
+static uint64_t read_pending(void) {
+    GORO_KEEP_ERRNO;
+    union signals pending;
+    return sigpending(&pending.set) == 0 ? pending.bits : UINT64_MAX;
 }
 
 static int read_cancel_state(void) {
@@ -32,4 +40,32 @@ uint32_t goro_traits_changed(const struct goro_usual_traits *usual, uint32_t amo
     if (among & GORO_TRAIT_CANCEL_STATE && read_cancel_state() != usual->cancel_state)
         changed |= GORO_TRAIT_CANCEL_STATE;
     return changed;
+}
+
+bool goro_traits_take(const struct goro_usual_traits *usual, uint32_t changed, struct goro_own_traits *own) {
+    *own = (struct goro_own_traits){.changed = changed};
+    if (changed & GORO_TRAIT_MASK) {
+        own->mask = read_mask();
+        if (usual->mask & ~own->mask || read_pending() & ~usual->mask)
+            return false;
+        goro_signal_mask(SIG_SETMASK, &(union signals){.bits = usual->mask}.set, NULL);
+    }
+    if (changed & GORO_TRAIT_LOCALE)
+        own->locale = uselocale(LC_GLOBAL_LOCALE);
+    if (changed & GORO_TRAIT_CANCEL_STATE)
+        pthread_setcancelstate(usual->cancel_state, &own->cancel_state);
+    return true;
+}
+
+void goro_traits_restore(const struct goro_own_traits *own) {
+    GORO_KEEP_ERRNO;
+    if (own->changed & GORO_TRAIT_MASK) {
+        union signals mask = {};
+        mask.bits = own->mask;
+        pthread_sigmask(SIG_SETMASK, &mask.set, NULL);
+    }
+    if (own->changed & GORO_TRAIT_LOCALE)
+        uselocale(own->locale);
+    if (own->changed & GORO_TRAIT_CANCEL_STATE)
+        pthread_setcancelstate(own->cancel_state, NULL);
 }

@@ -4,6 +4,8 @@
 
 #include "base/compiler.h"
 
+#include <locale.h>
+
 // As bits, which lie above the count in an M's `pins`.
 enum goro_trait : uint32_t {
     GORO_TRAIT_MASK = 1U << 29,
@@ -18,6 +20,21 @@ struct goro_usual_traits {
     int cancel_state;
 };
 
-// These two ask about the calling thread. They take no lock, and keep errno.
+// A goroutine's, while it has no thread. Only those that are `changed` have values.
+struct goro_own_traits {
+    uint32_t changed;
+    int cancel_state;
+    uint64_t mask;
+    locale_t locale;
+};
+
+// These are all about the calling thread. They take no lock, and keep errno.
 struct goro_usual_traits goro_traits_read(void);
 uint32_t goro_traits_changed(const struct goro_usual_traits *usual, uint32_t among);
+
+// Gives the thread its usual traits, and saves those that it had. It refuses if that would deliver a pending
+// signal, or block one that the goroutine had asked for.
+bool goro_traits_take(const struct goro_usual_traits *usual, uint32_t changed, struct goro_own_traits *own);
+
+// It goes through the wrappers, so it is for outside the runtime.
+void goro_traits_restore(const struct goro_own_traits *own);

@@ -15,6 +15,7 @@
 #include "sched/wait.h"
 #include "sched/worker.h"
 
+#include <limits.h>
 #include <sched.h>
 
 static GORO_NOINLINE int park_for(struct goro_machine *m, struct goro_goroutine *next) {
@@ -63,31 +64,45 @@ static GORO_NOINLINE int park_with_exception(struct goro_machine *m) {
     return result;
 }
 
-// Code without unwind tables hides whether another library is above it. Keeping the thread is safe either
-// way, but a whole program may have been compiled so, and its crowds must not use up the threads.
-static bool has_thread_to_spare(void) {
-    enum { MOST_PINNED = 256 };
+GORO_INLINE int park_unpinned(struct goro_machine *m) {
+    return goro_has_exceptions(m) ? park_with_exception(m) : park_movable(m);
+}
+
+static GORO_NOINLINE int park_with_traits(struct goro_machine *m) {
+    struct goro_own_traits own;
+    if (!goro_unpin_traits(m, &own))
+        return park_pinned(m);
+    int result = park_unpinned(m);
+    goro_suspect_traits(own.changed);
+    goro_traits_restore(&own);
+    return result;
+}
+
+static bool has_thread_to_spare(int most_pinned) {
     goro_scheduler_lock();
     bool has = goro_scheduler.machines_in[GORO_MACHINE_PINNED] <
-               goro_min(MOST_PINNED, goro_scheduler.machine_limit / 2);
+               goro_min(most_pinned, goro_scheduler.machine_limit / 2);
     goro_scheduler_unlock();
     return has;
 }
 
+// Code without unwind tables hides whether another library is above it. Keeping the thread is safe either
+// way, but a whole program may have been compiled so, and its crowds must not use up the threads.
 GORO_INLINE bool frames_need_thread(struct goro_machine *m) {
+    enum { MOST_PINNED = 256 };
     enum goro_frame_kind last = goro_walk_frames(m, GORO_CALLER_FRAME);
-    return last == GORO_FRAME_OPAQUE ? has_thread_to_spare() : last == GORO_FRAME_FOREIGN;
+    return last == GORO_FRAME_OPAQUE ? has_thread_to_spare(MOST_PINNED) : last == GORO_FRAME_FOREIGN;
 }
 
 static GORO_NOINLINE int park_slowly(struct goro_machine *m) {
     if (m->role == GORO_MACHINE_PLAIN)
         return goro_park_plain_thread(m);
     goro_trace(GORO_EVENT_WAIT, m, m->current);
-    if (goro_is_pinned(m) || frames_need_thread(m))
+    // Each of a crowd may block a signal for good. Once threads run short, traits go with the goroutine.
+    bool is_pinned = goro_is_pinned(m);
+    if (goro_is_surely_pinned(m) || (is_pinned && has_thread_to_spare(INT_MAX)) || frames_need_thread(m))
         return park_pinned(m);
-    if (goro_has_exceptions(m))
-        return park_with_exception(m);
-    return park_movable(m);
+    return is_pinned ? park_with_traits(m) : park_unpinned(m);
 }
 
 // The common case of goro_take_context and goro_switch_away, with no call but the switch.

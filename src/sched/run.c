@@ -93,8 +93,9 @@ GORO_INLINE void finish(struct goro_stack *stack, int result, bool at_base) {
             goro_hook_ended(m->current);
     }
     end_current(m);
-    // What it leaves on the thread ends with the thread. Restoring a mask would deliver what is pending.
-    m->ending = goro_is_pinned(m) || goro_has_exceptions(m);
+    // What it leaves on the thread ends with the thread, unless that can be undone.
+    m->ending =
+        goro_has_exceptions(m) || (goro_is_pinned(m) && !goro_unpin_traits(m, &(struct goro_own_traits){}));
 
     struct goro_goroutine *next = NULL;
     if (likely(!m->ending && goro_may_switch_directly(m)))

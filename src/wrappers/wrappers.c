@@ -37,8 +37,8 @@ static_assert(thrd_success == 0);
     call;                                \
     count(before, 1)
 #define UNLOCKS(call) count(holder_now(), -1), call // The call may go on to run the program's code.
-#define CHANGES(trait, call)   \
-    goro_suspect_trait(trait); \
+#define CHANGES(trait, call)    \
+    goro_suspect_traits(trait); \
     return call
 #define CHANGES_MASK(call) CHANGES(GORO_TRAIT_MASK, call)
 #define SETS_MASK(call) CHANGES_MASK(goro_change_signal_mask(original, a, b, c))

@@ -101,8 +101,8 @@ static void check_ending_with(const char *name) {
     assert_elsewhere_than(thread);
 }
 
-TEST(what_a_goroutine_leaves_on_its_thread_reaches_no_other) {
-    static const char *const names[] = {"mutex", "read", "c11", "locale", "thread_mask", "cancel_state"};
+TEST(a_lock_that_a_goroutine_leaves_on_its_thread_reaches_no_other) {
+    static const char *const names[] = {"mutex", "read", "c11"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         check_ending_with(names[i]);
 }
@@ -157,6 +157,78 @@ TEST(a_crowd_that_changes_nothing_holds_no_thread_beside_one_that_blocks_a_signa
     go_wg_done(&gate);
     go_wg_wait(&all);
     assert_true(is_blocked(SIGPIPE));
+}
+
+static int set_cancel_state(int state) {
+    assert_int_equal(pthread_setcancelstate(state, &state), 0);
+    return state;
+}
+
+static void change_traits_for_good(int index, locale_t locale, go_waitgroup *gate) {
+    int own = index % 2 ? SIGPIPE : SIGURG, others = index % 2 ? SIGURG : SIGPIPE;
+    assert_false(is_blocked(own));
+    change_mask(SIG_BLOCK, own);
+    assert_true(uselocale(locale) == LC_GLOBAL_LOCALE);
+    assert_int_equal(set_cancel_state(PTHREAD_CANCEL_DISABLE), PTHREAD_CANCEL_ENABLE);
+    go_wg_wait(gate);
+    go_yield();
+    assert_true(is_blocked(own) && !is_blocked(others));
+    assert_true(uselocale((locale_t)0) == locale);
+    assert_int_equal(set_cancel_state(PTHREAD_CANCEL_DISABLE), PTHREAD_CANCEL_DISABLE);
+}
+
+TEST(a_crowd_that_changes_traits_for_good_can_outnumber_the_threads) {
+    enum { COUNT = 300 };
+    go_max_threads(16);
+    locale_t locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    go_waitgroup gate = {0}, all = {0};
+    go_wg_add(&gate, 1);
+    for (int i = 0; i < COUNT; i++)
+        go_wg_go(&all, change_traits_for_good, i, locale, &gate);
+    await_waiting(GORO_WAIT_WAITGROUP, COUNT);
+    go_wg_done(&gate);
+    go_wg_wait(&all);
+    freelocale(locale);
+}
+
+static void end_with_changed_traits(locale_t locale, _Atomic(int) *threads) {
+    static thread_local bool counted;
+    *threads += !counted;
+    counted = true;
+    change_traits_for_good(1, locale, &(go_waitgroup){0});
+}
+
+TEST(goroutines_that_end_with_changed_traits_do_not_each_cost_a_thread, RUN_ONCE) {
+    enum { COUNT = 200 };
+    locale_t locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    _Atomic(int) threads = 0;
+    for (int i = 0; i < COUNT; i++) {
+        go_waitgroup one = {0};
+        go_wg_go(&one, end_with_changed_traits, locale, &threads);
+        go_wg_wait(&one);
+    }
+    assert_true(threads < COUNT / 2);
+    freelocale(locale);
+}
+
+static void keep_a_signal_pending(go_waitgroup *gate) {
+    change_mask(SIG_BLOCK, SIGPIPE);
+    assert_int_equal(raise(SIGPIPE), 0);
+    go_wg_wait(gate);
+    sigset_t pending;
+    assert_true(sigpending(&pending) == 0 && sigismember(&pending, SIGPIPE));
+}
+
+TEST(a_pending_signal_keeps_its_goroutine_pinned_when_threads_are_short, RUN_ONCE) {
+    enum { COUNT = 6 };
+    go_max_threads(COUNT + 2);
+    go_waitgroup gate = {0}, all = {0};
+    go_wg_add(&gate, 1);
+    for (int i = 0; i < COUNT; i++)
+        go_wg_go(&all, keep_a_signal_pending, &gate);
+    await_waiting(GORO_WAIT_WAITGROUP, COUNT);
+    go_wg_done(&gate);
+    go_wg_wait(&all);
 }
 
 static void assert_stays_on_its_thread(void) {
