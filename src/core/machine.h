@@ -75,7 +75,7 @@ struct goro_exceptions {
     unsigned in_flight;
 };
 
-enum { GORO_MOST_CXX_RUNTIMES = 8 };
+enum { GORO_MOST_CXX_RUNTIMES = 8, GORO_MOST_LISTED_LOCKS = 16 };
 
 struct goro_machine {
     // The thread's own. Others read `in_runtime` and set bits in `attention`.
@@ -122,6 +122,7 @@ struct goro_machine {
     struct goro_thread thread;
     size_t cxx_record_count;
     struct goro_exceptions *cxx_records[GORO_MOST_CXX_RUNTIMES]; // This thread's, in each C++ runtime.
+    const void *locks[GORO_MOST_LISTED_LOCKS]; // The first of `locks_held`; see wrappers/held_locks.h.
     struct goro_bias no_bias;
     struct goro_goroutine plain_goroutine;
     struct goro_frame plain_frame;

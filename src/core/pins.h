@@ -1,14 +1,13 @@
 // What ties a goroutine to its thread. An M's `pins` is a count, and above it a bit for each trait that may
 // have changed. Only the M's own thread writes it.
 //
-// Locks are counted exactly. Traits cannot be, since the return of a signal handler, or siglongjmp, changes
+// Locks are counted. Traits cannot be, since the return of a signal handler, or siglongjmp, changes
 // the mask without saying to what. So a call only sets the bit, and the truth is found out when it matters. A
 // handler's bit may be lost in a change that it interrupts, but then its return undoes the mask as well.
 #pragma once
 
 #include "core/machine.h"
 
-// It is given the number, and not the change, so that a lock which libc builds on another counts once.
 GORO_INLINE void goro_set_locks_held(struct goro_machine *m, uint32_t count) {
     m->pins += count - m->locks_held;
     m->locks_held = count;

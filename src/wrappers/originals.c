@@ -6,6 +6,8 @@
 #include "wrappers/static_libc.h"
 #include "wrappers/symbols.h"
 
+#include <unistd.h>
+
 _Atomic(goro_any_function *) goro_originals[GORO_WRAPPED_COUNT];
 
 // The dynamic linker lists images in the order in which it looks for a name.
@@ -87,4 +89,8 @@ goro_any_function *goro_find_original(enum goro_wrapped which) {
 __attribute__((constructor(101))) static void install_wrappers(void) {
     if (find_originals())
         goro_redirect_calls();
+    if (!load_relaxed(&goro_originals[GORO_WRAPPED_pthread_mutex_lock]))
+        goro_print(STDERR_FILENO,
+                   "goro: a goroutine that holds a pthread lock may change thread, since this static "
+                   "program was linked without the flags of `pkg-config --static --libs goro`\n");
 }

@@ -11,7 +11,7 @@
 
 #include <semaphore.h>
 
-#if GORO_NAMES_FIRM
+#if GORO_NAMES_MOST
 
 #define INTERNAL(name) extern typeof(name) static_##name __asm__("__" #name) __attribute__((weak))
 INTERNAL(pthread_mutex_trylock);
@@ -77,37 +77,19 @@ extern typeof(funlockfile) static_funlockfile __asm__("_IO_funlockfile");
 #define static_longjmp static_siglongjmp
 #define static___longjmp_chk static_siglongjmp
 
+// Only a flag draws in libc's own; see cmake/Wrappers.cmake.
+extern typeof(pthread_mutex_clocklock) libc_mutex_clocklock __asm__("__pthread_mutex_clocklock")
+    __attribute__((weak));
+
 static int static_pthread_mutex_clocklock(pthread_mutex_t *mutex, clockid_t clock,
                                           const struct timespec *deadline) {
+    if (libc_mutex_clocklock)
+        return libc_mutex_clocklock(mutex, clock, deadline);
     return goro_static_mutex_wait(mutex, static_pthread_mutex_trylock, clock, deadline);
 }
 
 static int static_pthread_mutex_timedlock(pthread_mutex_t *mutex, const struct timespec *deadline) {
     return static_pthread_mutex_clocklock(mutex, CLOCK_REALTIME, deadline);
-}
-
-// An mtx_t is a pthread mutex.
-static int c11_result(int error) {
-    return !error               ? thrd_success
-           : error == EBUSY     ? thrd_busy
-           : error == ETIMEDOUT ? thrd_timedout
-                                : thrd_error;
-}
-
-static int static_mtx_lock(void *mutex) {
-    return c11_result(static_pthread_mutex_lock(mutex));
-}
-
-static int static_mtx_trylock(void *mutex) {
-    return c11_result(static_pthread_mutex_trylock(mutex));
-}
-
-static int static_mtx_timedlock(void *mutex, const struct timespec *deadline) {
-    return c11_result(static_pthread_mutex_timedlock(mutex, deadline));
-}
-
-static int static_mtx_unlock(void *mutex) {
-    return c11_result(static_pthread_mutex_unlock(mutex));
 }
 
 // <pthread.h> declares these only where exceptions are off. They do what the plain pair does, and also set
@@ -133,7 +115,7 @@ static void static___pthread_unregister_cancel(__pthread_unwind_buf_t *record) {
 
 #else
 
-// Where the linker leads these names to the wrappers, it is told to take libc's functions as well.
+// Where the linker leads such a name to its wrapper, it is told to take libc's function as well.
 __attribute__((used)) static goro_any_function *const anchors[] = {
     (goro_any_function *)mtx_timedlock,      // The mutex's timed call, and through it the try.
     (goro_any_function *)pthread_key_create, // The read-write lock's calls.
@@ -141,7 +123,6 @@ __attribute__((used)) static goro_any_function *const anchors[] = {
 };
 
 INTERNAL(pthread_mutex_timedlock);
-INTERNAL(pthread_cond_timedwait);
 
 // musl's own read-write locks are tried through the wrappers and released past them, so no stand-in will do.
 INTERNAL(pthread_rwlock_rdlock);
@@ -157,21 +138,49 @@ static int static_pthread_mutex_lock(pthread_mutex_t *mutex) {
 }
 
 #endif
+
+// An mtx_t is a pthread mutex.
+static int c11_result(int error) {
+    return !error               ? thrd_success
+           : error == EBUSY     ? thrd_busy
+           : error == ETIMEDOUT ? thrd_timedout
+                                : thrd_error;
+}
+
+static int static_mtx_lock(void *mutex) {
+    return c11_result(static_pthread_mutex_lock(mutex));
+}
+
+static int static_mtx_trylock(void *mutex) {
+    return c11_result(static_pthread_mutex_trylock(mutex));
+}
+
+static int static_mtx_unlock(void *mutex) {
+    return c11_result(static_pthread_mutex_unlock(mutex));
+}
+
+#if GORO_NAMES_KEPT
+static int static_mtx_timedlock(void *mutex, const struct timespec *deadline) {
+    return c11_result(static_pthread_mutex_timedlock(mutex, deadline));
+}
+#endif
+
 #endif
 
 #define DECLARE(name, ...) \
     extern goro_any_function real_##name __asm__("__real_" #name) __attribute__((weak));
 GORO_WRAPPED(DECLARE)
 
-#if GORO_NAMES_FIRM
+#if GORO_NAMES_MOST
 #define ORIGINAL_FIRM(name) static_##name
 #else
 #define ORIGINAL_FIRM(name) real_##name
 #endif
-#if GORO_NAMES_LOOSE
-#define ORIGINAL_LOOSE(name) static_##name
+#define ORIGINAL_LOOSE ORIGINAL_FIRM
+#if GORO_NAMES_KEPT
+#define ORIGINAL_KEPT(name) static_##name
 #else
-#define ORIGINAL_LOOSE(name) real_##name
+#define ORIGINAL_KEPT(name) real_##name
 #endif
 
 #define ORIGINAL(name, group, ...) (goro_any_function *)ORIGINAL_##group(name),

@@ -22,7 +22,7 @@
 // A row has the name, its group, the result's type, the effect (see wrappers.c), and the parameters' types.
 // cmake/Wrappers.cmake reads the first two.
 #define GORO_WRAPPED(X)                                                                             \
-    X(pthread_mutex_lock, FIRM, int, MAY_LOCK, pthread_mutex_t *)                                   \
+    X(pthread_mutex_lock, FIRM, int, MAY_RELOCK, pthread_mutex_t *)                                 \
     X(pthread_mutex_trylock, FIRM, int, MAY_LOCK, pthread_mutex_t *)                                \
     X(pthread_mutex_timedlock, FIRM, int, MAY_LOCK, pthread_mutex_t *, const struct timespec *)     \
     X(pthread_mutex_unlock, FIRM, int, MAY_UNLOCK, pthread_mutex_t *)                               \
@@ -35,11 +35,11 @@
     X(pthread_rwlock_unlock, FIRM, int, MAY_UNLOCK, pthread_rwlock_t *)                             \
     X(mtx_lock, LOOSE, int, MAY_LOCK, mtx_t *)                                                      \
     X(mtx_trylock, LOOSE, int, MAY_LOCK, mtx_t *)                                                   \
-    X(mtx_timedlock, LOOSE, int, MAY_LOCK, mtx_t *, const struct timespec *)                        \
+    X(mtx_timedlock, KEPT, int, MAY_LOCK, mtx_t *, const struct timespec *)                         \
     X(mtx_unlock, LOOSE, int, MAY_UNLOCK, mtx_t *)                                                  \
-    X(flockfile, LOOSE, void, LOCKS, FILE *)                                                        \
-    X(ftrylockfile, LOOSE, int, MAY_LOCK, FILE *)                                                   \
-    X(funlockfile, LOOSE, void, UNLOCKS, FILE *)                                                    \
+    X(flockfile, KEPT, void, LOCKS, FILE *)                                                         \
+    X(ftrylockfile, KEPT, int, MAY_LOCK, FILE *)                                                    \
+    X(funlockfile, KEPT, void, UNLOCKS, FILE *)                                                     \
     X(uselocale, FIRM, locale_t, CHANGES_LOCALE, locale_t)                                          \
     X(pthread_setcancelstate, FIRM, int, CHANGES_CANCEL_STATE, int, int *)                          \
     X(pthread_sigmask, FIRM, int, SETS_MASK, int, const sigset_t *, sigset_t *)                     \
@@ -61,27 +61,24 @@
     X(longjmp, FIRM, void, CHANGES_MASK, struct __jmp_buf_tag *, int)                                      \
     X(__longjmp_chk, FIRM, void, CHANGES_MASK, struct __jmp_buf_tag *, int)
 #else
-// musl's condition wait unlocks by an internal name. Linked statically, it locks again through the wrapper.
-#define GORO_WRAPPED_IN_THIS_LIBC(X)                                                      \
-    X(pthread_cond_timedwait, FIRM, int, RELOCKS, pthread_cond_t *, pthread_mutex_t *,    \
-      const struct timespec *)                                                            \
-    X(cnd_timedwait, LOOSE, int, RELOCKS, cnd_t *, mtx_t *, const struct timespec *)      \
-    X(_pthread_cleanup_push, LOOSE, void, LOCKS, struct __ptcb *, goro_cleanup *, void *) \
-    X(_pthread_cleanup_pop, LOOSE, void, UNLOCKS, struct __ptcb *, int)
+#define GORO_WRAPPED_IN_THIS_LIBC(X)                                                     \
+    X(_pthread_cleanup_push, KEPT, void, LOCKS, struct __ptcb *, goro_cleanup *, void *) \
+    X(_pthread_cleanup_pop, KEPT, void, UNLOCKS, struct __ptcb *, int)
 typedef void goro_cleanup(void *);
 #endif
 
 // Whether a group's wrappers have libc's names. A FIRM name displaces a sanitizer's, in the same link. A
-// LOOSE one gives way to the program's own, such as its stand-in for <threads.h>.
+// LOOSE one gives way to the program's own, such as its stand-in for <threads.h>. A KEPT one is loose too,
+// but musl has to keep it: static_libc.c could neither reach its function otherwise nor stand in for it.
 #ifndef __GLIBC__
-#define GORO_NAMES_FIRM 1
-#define GORO_NAMES_LOOSE 0
+#define GORO_NAMES_MOST 1
+#define GORO_NAMES_KEPT 0
 #elif __GLIBC_PREREQ(2, 34)
-#define GORO_NAMES_FIRM 1
-#define GORO_NAMES_LOOSE 1
+#define GORO_NAMES_MOST 1
+#define GORO_NAMES_KEPT 1
 #else // libpthread.a may be a single object, which defines them all.
-#define GORO_NAMES_FIRM 0
-#define GORO_NAMES_LOOSE 0
+#define GORO_NAMES_MOST 0
+#define GORO_NAMES_KEPT 0
 #endif
 
 enum goro_wrapped {

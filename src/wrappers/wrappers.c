@@ -1,5 +1,5 @@
 // The wrappers, made from the table.
-#include "core/pins.h"
+#include "wrappers/held_locks.h"
 #include "wrappers/originals.h"
 #include "wrappers/signal_mask.h"
 
@@ -15,28 +15,47 @@ GORO_INLINE struct holder holder_now(void) {
     return (struct holder){m, m ? m->locks_held : 0};
 }
 
-// A lock that was taken before the thread had an M is released without having been counted.
-GORO_INLINE void count(struct holder before, int change) {
-    if (before.m && (change >= 0 || before.locks))
-        goro_set_locks_held(before.m, before.locks + (uint32_t)change);
+// Where libc builds a lock on another, the inner call may have been through a wrapper, and been counted.
+GORO_INLINE bool is_uncounted(struct holder before) {
+    return before.m && before.m->locks_held == before.locks;
+}
+
+// musl's condition wait unlocks by an internal name. Linked statically, it locks again through the wrapper.
+GORO_INLINE bool is_relocked([[maybe_unused]] struct holder before, [[maybe_unused]] const void *mutex) {
+#ifdef __GLIBC__
+    return false;
+#else
+    enum { RECURSION_COUNT = 5 };
+    return before.m && goro_find_held_lock(before.m, mutex) >= 0 &&
+           ((const pthread_mutex_t *)mutex)->__u.__i[RECURSION_COUNT] == 0;
+#endif
 }
 
 static_assert(thrd_success == 0);
 
-// The effects. Each is the body of a wrapper, round its call of the original.
-#define COUNTS(call, change)             \
-    struct holder before = holder_now(); \
-    int result = call;                   \
-    count(before, change);               \
+// The effects. Each is the body of a wrapper, round its call of the original. The lock is `a`.
+#define COUNTS(call, succeeded, note)        \
+    struct holder before = holder_now();     \
+    int result = (call);                     \
+    if ((succeeded) && is_uncounted(before)) \
+    note(before.m, a)
+#define IS_TAKEN (result == 0 || result == EOWNERDEAD)
+#define MAY_LOCK(call)                        \
+    COUNTS(call, IS_TAKEN, goro_note_locked); \
     return result
-#define MAY_LOCK(call) COUNTS(call, result == 0 || result == EOWNERDEAD)
-#define MAY_UNLOCK(call) COUNTS(call, -(result == 0))
-#define RELOCKS(call) COUNTS(call, 0)
-#define LOCKS(call)                      \
-    struct holder before = holder_now(); \
-    call;                                \
-    count(before, 1)
-#define UNLOCKS(call) count(holder_now(), -1), call // The call may go on to run the program's code.
+#define MAY_RELOCK(call)                                                 \
+    COUNTS(call, IS_TAKEN && !is_relocked(before, a), goro_note_locked); \
+    return result
+#define MAY_UNLOCK(call)                           \
+    COUNTS(call, result == 0, goro_note_unlocked); \
+    return result
+#define LOCKS(call) COUNTS((call, 0), result == 0, goro_note_locked)
+// The call may go on to run the program's code.
+#define UNLOCKS(call)                        \
+    struct goro_machine *m = goro_machine(); \
+    if (m)                                   \
+        goro_note_unlocked(m, a);            \
+    call
 #define CHANGES(trait, call)    \
     goro_suspect_traits(trait); \
     return call
@@ -53,15 +72,17 @@ static_assert(thrd_success == 0);
 #define ARGUMENTS(...) FOURTH(__VA_ARGS__, (a, b, c), (a, b), (a))
 
 #define RENAMED(name) __asm__("__wrap_" name) __attribute__((weak))
-#if GORO_NAMES_FIRM
+#if GORO_NAMES_MOST
 #define EXPORTED_FIRM(name) __asm__(name)
-#else
-#define EXPORTED_FIRM RENAMED
-#endif
-#if GORO_NAMES_LOOSE
 #define EXPORTED_LOOSE(name) __asm__(name) __attribute__((weak))
 #else
+#define EXPORTED_FIRM RENAMED
 #define EXPORTED_LOOSE RENAMED
+#endif
+#if GORO_NAMES_KEPT
+#define EXPORTED_KEPT EXPORTED_LOOSE
+#else
+#define EXPORTED_KEPT RENAMED
 #endif
 
 // The exported name is only an alias, since the dynamic linker may bind it to libc's function.

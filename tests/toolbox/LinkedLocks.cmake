@@ -36,6 +36,17 @@ endfunction()
 
 if(NOT CMAKE_C_FLAGS MATCHES "sanitize")
     add_linked_locks(statically FLAGS -DFULLY_STATIC LIBRARIES linked_checks goro::static -static)
+
+    # With none of the flags that goro::static brings.
+    set(by_hand $<TARGET_FILE:goro_static> -static -lrt)
+    if(NOT GORO_HAVE_GLIBC)
+        add_library(linked_checks_by_hand OBJECT linked_locks.c)
+        target_include_directories(linked_checks_by_hand PRIVATE ${PROJECT_SOURCE_DIR}/include)
+        target_compile_definitions(linked_checks_by_hand PRIVATE WITHOUT_WRAP_FLAGS)
+        add_linked_locks(statically_by_hand FLAGS -DFULLY_STATIC LIBRARIES linked_checks_by_hand ${by_hand})
+    elseif(GORO_GLIBC_2_34)
+        add_linked_locks(statically_by_hand FLAGS -DFULLY_STATIC LIBRARIES linked_checks ${by_hand})
+    endif()
 endif()
 if(NOT GORO_SHARED)
     return()

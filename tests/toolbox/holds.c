@@ -70,7 +70,7 @@ static void set_cancel_state(int from, int to) {
     X(tried_write, OK(pthread_rwlock_trywrlock(&rwlock)), UNLOCK_RW)                                        \
     X(timed_write, OK(pthread_rwlock_timedwrlock(&rwlock, &past)), UNLOCK_RW)                               \
     X(pointer_in_data, OK(lock_by_pointer(&rwlock)), UNLOCK_RW)                                             \
-    X(c11, OK(mtx_lock(&c11_mutex)), UNLOCK_C11)                                                            \
+    X(c11, (OK(mtx_lock(&c11_mutex)), wait_on_c11_condition()), UNLOCK_C11)                                 \
     X(tried_c11, (OK(mtx_trylock(&c11_mutex)), fail_to_lock_c11()), UNLOCK_C11)                             \
     X(timed_c11, (OK(mtx_timedlock(&c11_mutex, &past)), wait_on_c11_condition()), UNLOCK_C11)               \
     X(file, flockfile(stdin), funlockfile(stdin))                                                           \

@@ -62,6 +62,42 @@ TEST(a_condition_wait_leaves_the_count_as_it_was, RUN_ONCE) {
     assert_call(pthread_mutex_unlock(&mutex), 0, 0);
 }
 
+static void *lock_and_leave(void *lock) {
+    assert_int_equal(pthread_rwlock_rdlock(lock), 0);
+    return NULL;
+}
+
+TEST(releasing_a_lock_that_another_thread_took_leaves_the_count_as_it_was, RUN_ONCE) {
+    pthread_t thread;
+    assert_int_equal(pthread_create(&thread, NULL, lock_and_leave, &rwlock), 0);
+    assert_int_equal(pthread_join(thread, NULL), 0);
+    assert_call(pthread_mutex_lock(&mutex), 0, 1);
+    assert_call(pthread_rwlock_unlock(&rwlock), 0, 1);
+    assert_call(pthread_mutex_unlock(&mutex), 0, 0);
+}
+
+TEST(many_locks_can_be_released_in_any_order, RUN_ONCE) {
+    enum { COUNT = 41 }; // A prime, so that each stride visits all.
+    static pthread_mutex_t many[COUNT];
+    for (int stride = 1; stride < COUNT; stride++) {
+        for (int i = 0; i < COUNT; i++)
+            assert_call(pthread_mutex_lock(&many[i]), 0, i + 1);
+        for (int i = 1; i <= COUNT; i++)
+            assert_call(pthread_mutex_unlock(&many[i * stride % COUNT]), 0, COUNT - i);
+    }
+}
+
+TEST(a_recursive_mutex_counts_until_its_last_unlock, RUN_ONCE) {
+    pthread_mutexattr_t attributes;
+    pthread_mutexattr_init(&attributes);
+    pthread_mutexattr_settype(&attributes, PTHREAD_MUTEX_RECURSIVE);
+    pthread_mutex_init(&mutex, &attributes);
+    for (int held = 1; held <= 3; held++)
+        assert_call(pthread_mutex_lock(&mutex), 0, held);
+    for (int held = 2; held >= 0; held--)
+        assert_call(pthread_mutex_unlock(&mutex), 0, held);
+}
+
 static void block_while_holding(int index) {
     for (int i = 0; i < 5; i++) {
         assert_int_equal(index % 2 ? pthread_mutex_lock(&mutex) : pthread_rwlock_rdlock(&rwlock), 0);
