@@ -36,6 +36,12 @@ void goro_remove_fault_signals(sigset_t *set);
 // process of a PID namespace, so that exits here, with the status that a shell would give.
 void goro_end_if_immune(int signo);
 
+// The kernel uses only the first word of a set.
+union goro_signals {
+    sigset_t set;
+    uint64_t bits;
+};
+
 // As pthread_sigmask, giving 0 or a negative error. Its wrapper does not see this, so on a worker the caller
 // must put the mask back before it parks.
 static inline int goro_signal_mask(int how, const sigset_t *set, sigset_t *earlier) {

@@ -3,21 +3,15 @@
 #include "base/cancellation.h"
 #include "os/signal.h"
 
-// The kernel uses only the first word of a set.
-union signals {
-    sigset_t set;
-    uint64_t bits;
-};
-
 static uint64_t read_mask(void) {
-    union signals mask;
+    union goro_signals mask;
     goro_signal_mask(SIG_BLOCK, NULL, &mask.set);
     return mask.bits;
 }
 
 static uint64_t read_pending(void) {
     GORO_KEEP_ERRNO;
-    union signals pending;
+    union goro_signals pending;
     return sigpending(&pending.set) == 0 ? pending.bits : UINT64_MAX;
 }
 
@@ -48,7 +42,7 @@ bool goro_traits_take(const struct goro_usual_traits *usual, uint32_t changed, s
         own->mask = read_mask();
         if (usual->mask & ~own->mask || read_pending() & ~usual->mask)
             return false;
-        goro_signal_mask(SIG_SETMASK, &(union signals){.bits = usual->mask}.set, NULL);
+        goro_signal_mask(SIG_SETMASK, &(union goro_signals){.bits = usual->mask}.set, NULL);
     }
     if (changed & GORO_TRAIT_LOCALE)
         own->locale = uselocale(LC_GLOBAL_LOCALE);
@@ -60,7 +54,7 @@ bool goro_traits_take(const struct goro_usual_traits *usual, uint32_t changed, s
 void goro_traits_restore(const struct goro_own_traits *own) {
     GORO_KEEP_ERRNO;
     if (own->changed & GORO_TRAIT_MASK) {
-        union signals mask = {};
+        union goro_signals mask = {};
         mask.bits = own->mask;
         pthread_sigmask(SIG_SETMASK, &mask.set, NULL);
     }

@@ -26,10 +26,7 @@ extern void static_siglongjmp(struct __jmp_buf_tag *, int) __asm__("_longjmp");
 // libc keeps the first few real-time signals for itself, and lets nobody block them.
 static int static_pthread_sigmask(int how, const sigset_t *set, sigset_t *earlier) {
     enum { FIRST_REAL_TIME_SIGNAL = 32 };
-    union {
-        sigset_t set;
-        uint64_t bits;
-    } allowed;
+    union goro_signals allowed;
     if (set) {
         allowed.set = *set;
         for (int signo = FIRST_REAL_TIME_SIGNAL; signo < SIGRTMIN; signo++)
@@ -46,6 +43,30 @@ static int static_sigprocmask(int how, const sigset_t *set, sigset_t *earlier) {
 }
 
 #ifdef __GLIBC__
+
+static int change_one_signal(int how, int signo, sigset_t *earlier) {
+    sigset_t set;
+    sigemptyset(&set);
+    return sigaddset(&set, signo) == 0 ? static_sigprocmask(how, &set, earlier) : -1;
+}
+
+static int static_sighold(int signo) {
+    return change_one_signal(SIG_BLOCK, signo, NULL);
+}
+
+static int static_sigrelse(int signo) {
+    return change_one_signal(SIG_UNBLOCK, signo, NULL);
+}
+
+static sig_t static_sigset(int signo, sig_t handler) {
+    bool holds = handler == SIG_HOLD;
+    struct sigaction earlier;
+    sigset_t mask;
+    if (sigaction(signo, holds ? NULL : &(struct sigaction){.sa_handler = handler}, &earlier) != 0 ||
+        change_one_signal(holds ? SIG_BLOCK : SIG_UNBLOCK, signo, &mask) != 0)
+        return SIG_ERR;
+    return sigismember(&mask, signo) ? SIG_HOLD : earlier.sa_handler;
+}
 
 #define RWLOCK_CALLS(mode, write)                                                               \
     static int static_pthread_rwlock_try##mode(void *lock) {                                    \
@@ -76,6 +97,22 @@ extern typeof(ftrylockfile) static_ftrylockfile __asm__("_IO_ftrylockfile");
 extern typeof(funlockfile) static_funlockfile __asm__("_IO_funlockfile");
 #define static_longjmp static_siglongjmp
 #define static___longjmp_chk static_siglongjmp
+
+// These have a bit for each of the first 32 signals.
+static int change_first_signals(int how, int bits) {
+    union goro_signals set = {}, earlier = {};
+    set.bits = (uint32_t)bits;
+    static_pthread_sigmask(how, &set.set, &earlier.set);
+    return (int)earlier.bits;
+}
+
+static int static_sigblock(int bits) {
+    return change_first_signals(SIG_BLOCK, bits);
+}
+
+static int static_sigsetmask(int bits) {
+    return change_first_signals(SIG_SETMASK, bits);
+}
 
 // Only a flag draws in libc's own; see cmake/Wrappers.cmake.
 extern typeof(pthread_mutex_clocklock) libc_mutex_clocklock __asm__("__pthread_mutex_clocklock")

@@ -7,7 +7,8 @@
 // - In a fully static program, taking a name can put libc's own function out of reach. Such a wrapper is
 //   called __wrap_NAME instead, and the linker is told to use it; see cmake/Wrappers.cmake.
 //
-// A spin lock is not here, since it belongs to no thread.
+// A spin lock is not here, since it belongs to no thread. Nor are setcontext and swapcontext, since a static
+// program could then not reach libc's swapcontext.
 #pragma once
 
 #include "base/compiler.h"
@@ -44,6 +45,9 @@
     X(pthread_setcancelstate, FIRM, int, CHANGES_CANCEL_STATE, int, int *)                          \
     X(pthread_sigmask, FIRM, int, SETS_MASK, int, const sigset_t *, sigset_t *)                     \
     X(sigprocmask, FIRM, int, SETS_MASK, int, const sigset_t *, sigset_t *)                         \
+    X(sighold, LOOSE, int, CHANGES_MASK, int)                                                       \
+    X(sigrelse, LOOSE, int, CHANGES_MASK, int)                                                      \
+    X(sigset, LOOSE, sig_t, CHANGES_MASK, int, sig_t)                                               \
     X(siglongjmp, FIRM, void, CHANGES_MASK, struct __jmp_buf_tag *, int)                            \
     GORO_WRAPPED_IN_THIS_LIBC(X)
 
@@ -58,6 +62,8 @@
       const struct timespec *)                                                                             \
     X(__pthread_register_cancel, FIRM, void, LOCKS, __pthread_unwind_buf_t *)                              \
     X(__pthread_unregister_cancel, FIRM, void, UNLOCKS, __pthread_unwind_buf_t *)                          \
+    X(sigblock, LOOSE, int, CHANGES_MASK, int)                                                             \
+    X(sigsetmask, LOOSE, int, CHANGES_MASK, int)                                                           \
     X(longjmp, FIRM, void, CHANGES_MASK, struct __jmp_buf_tag *, int)                                      \
     X(__longjmp_chk, FIRM, void, CHANGES_MASK, struct __jmp_buf_tag *, int)
 #else

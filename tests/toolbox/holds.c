@@ -7,6 +7,8 @@
 #include <threads.h>
 #include <time.h>
 
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+
 static const struct timespec past = {1, 0};
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t condition = PTHREAD_COND_INITIALIZER;
@@ -79,9 +81,21 @@ static void set_cancel_state(int from, int to) {
     X(locale, uselocale(newlocale(LC_ALL_MASK, "C", (locale_t)0)), freelocale(uselocale(LC_GLOBAL_LOCALE))) \
     X(thread_mask, change_mask(pthread_sigmask, SIG_BLOCK), change_mask(pthread_sigmask, SIG_UNBLOCK))      \
     X(process_mask, change_mask(sigprocmask, SIG_BLOCK), change_mask(sigprocmask, SIG_UNBLOCK))             \
+    X(held_signal, OK(sighold(SIGUSR1)), OK(sigrelse(SIGUSR1)))                                             \
+    X(set_signal, CHECK(sigset(SIGUSR1, SIG_HOLD) == SIG_DFL), CHECK(sigset(SIGUSR1, SIG_DFL) == SIG_HOLD)) \
+    BSD_HOLDS(X)                                                                                            \
     X(cancel_state, set_cancel_state(PTHREAD_CANCEL_ENABLE, PTHREAD_CANCEL_DISABLE),                        \
       set_cancel_state(PTHREAD_CANCEL_DISABLE, PTHREAD_CANCEL_ENABLE))                                      \
     CLOCKED_HOLDS(X)
+
+#ifdef __GLIBC__
+static int first_signals;
+#define BSD_HOLDS(X)                                               \
+    X(first_signals, first_signals = sigblock(1 << (SIGUSR1 - 1)), \
+      CHECK(sigsetmask(first_signals) >> (SIGUSR1 - 1) & 1))
+#else
+#define BSD_HOLDS(X)
+#endif
 
 #if __GLIBC_MINOR__ >= 30
 #define CLOCKED_HOLDS(X)                                                                        \

@@ -13,6 +13,7 @@ int pthread_rwlock_tryrdlock(pthread_rwlock_t *lock) {
     return ((typeof(pthread_rwlock_tryrdlock) *)dlsym(RTLD_NEXT, "pthread_rwlock_tryrdlock"))(lock);
 }
 
+#ifdef __GLIBC__
 extern void *libc_calloc(size_t, size_t) __asm__("__libc_calloc");
 
 void *calloc(size_t count, size_t size) {
@@ -20,6 +21,7 @@ void *calloc(size_t count, size_t size) {
     CHECK(pthread_mutex_lock(&mutex) == 0 && pthread_mutex_unlock(&mutex) == 0);
     return libc_calloc(count, size);
 }
+#endif
 
 __attribute__((destructor)) static void report(void) {
     if (calls)
