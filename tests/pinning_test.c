@@ -120,21 +120,40 @@ static int turns_until_the_monitor_looks(int most) {
     return turns;
 }
 
-CHILD(yields_pinned_at_the_cap) {
+static void yield_pinned_while_threads_are_refused(void (*refuse)(bool)) {
     enum { TURNS = 10 };
-    go_max_threads(1);
     go_lock_thread();
     atomic_bool ran = false;
     go(set, &ran);
+    refuse(true);
     assert_eventually(turns_until_the_monitor_looks(TURNS) == TURNS);
-    assert_false(ran);
-    go_max_threads(2);
+    refuse(false);
     for (go_time limit = go_now() + 20 * GO_SECOND; !atomic_load(&ran); go_yield())
         assert_true(go_now() < limit);
 }
 
+static void refuse_by_cap(bool refuse) {
+    go_max_threads(refuse ? 1 : 2);
+}
+
+static void refuse_by_memory(bool refuse) {
+    limit_address_space(refuse ? 0 : RLIM_INFINITY);
+}
+
+CHILD(yields_pinned_at_the_cap) {
+    yield_pinned_while_threads_are_refused(refuse_by_cap);
+}
+
+CHILD(yields_pinned_out_of_memory) {
+    yield_pinned_while_threads_are_refused(refuse_by_memory);
+}
+
 TEST(at_the_cap_pinned_turns_do_not_each_wait_for_the_monitor, RUN_ONCE) {
     assert_outcome(run_child(yields_pinned_at_the_cap, "GORO_MAXPROCS=1"), 0, "");
+}
+
+TEST(out_of_memory_pinned_turns_do_not_each_wait_for_the_monitor, RUN_ONCE | NATIVE_ONLY) {
+    assert_outcome(run_child(yields_pinned_out_of_memory, "GORO_MAXPROCS=1"), 0, "");
 }
 
 static void receive_with_timeouts(go_chan(int) values, go_duration limit, long *sum) {

@@ -188,17 +188,17 @@ static void count_starting(int change) {
 
 bool goro_worker_start(const sigset_t *mask, struct goro_goroutine *g) {
     struct goro_machine *m = goro_machine_of(goro_list_pop(&free_machines));
-    if (!m && !(m = goro_machine_allocate()))
-        return false;
-    goro_machine_init(m, GORO_MACHINE_WORKER);
-    m->current = g;
-    if (g)
-        m->thread.program_stack_size = g->stack_size ? g->stack_size : goro_large_stack_size();
     count_starting(1);
-    if (goro_thread_create(&m->thread, mask, run_machine, m) == 0)
-        return true;
+    if (m || (m = goro_machine_allocate())) {
+        goro_machine_init(m, GORO_MACHINE_WORKER);
+        m->current = g;
+        if (g)
+            m->thread.program_stack_size = g->stack_size ? g->stack_size : goro_large_stack_size();
+        if (goro_thread_create(&m->thread, mask, run_machine, m) == 0)
+            return true;
+        goro_list_append(&free_machines, &m->link);
+    }
     count_starting(-1);
-    goro_list_append(&free_machines, &m->link);
     return false;
 }
 
