@@ -1,6 +1,7 @@
 #include "debug/backtrace.h"
 
 #include "arch/context.h"
+#include "base/fork.h"
 #include "runtime/crash.h"
 
 #include <string.h>
@@ -63,11 +64,24 @@ static _Unwind_Reason_Code visit_frame(struct _Unwind_Context *frame, void *argu
     return _URC_NO_REASON;
 }
 
+// The unwinder takes a lock of the loader's, which libc does not free in the child of a fork. So if the fork
+// came during a walk, every stack there is empty.
+static _Atomic(int) walks;
+static bool forked_during_walk;
+
+GORO_IN_CHILD(GORO_FORK_AT_ONCE) {
+    forked_during_walk |= atomic_load(&walks) != 0;
+}
+
 static void walk_stack(void *argument) {
     struct walk *walk = argument;
     walk->backtrace->depth = walk->backtrace->omitted = 0;
     walk->backtrace->complete = false;
+    if (forked_during_walk)
+        return;
+    atomic_fetch_add(&walks, 1);
     _Unwind_Backtrace(visit_frame, walk);
+    atomic_fetch_sub(&walks, 1);
 }
 
 void goro_backtrace_here(struct goro_backtrace *backtrace) {

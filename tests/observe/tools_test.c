@@ -244,6 +244,10 @@ TEST(the_child_of_a_fork_leaks_nothing_of_its_parents, RUN_ONCE) {
     assert_silent(run_valgrind(scenario));
 }
 
+TEST(the_child_of_a_fork_makes_objects_whatever_its_parent_was_doing, RUN_ONCE) {
+    assert_silent(run("address-gcc-shared", "fork_beside_allocations"));
+}
+
 TEST(valgrind_reports_the_planted_faults, RUN_ONCE | SLOW) {
     static const char *const faults[][3] = {
         {"heap_overrun", "Invalid write", "overrun_heap"},

@@ -150,6 +150,33 @@ SCENARIO(fork_beside_live_goroutines) {
         expect(waitpid(child, &status, 0) == child && status == 0);
 }
 
+static void make_channel(void) {
+    go_chan_release(go_chan_make(int, 0));
+}
+
+static void keep_making_channels(void) {
+    for (arrived++;; make_channel()) {
+    }
+}
+
+// Under AddressSanitizer, each object's maker is found by the unwinder, which takes a lock of the loader's.
+SCENARIO(fork_beside_allocations) {
+    go_maxprocs(2);
+    go(keep_making_channels);
+    while (!arrived)
+        go_sleep(GO_MS);
+    for (int i = 0, status; i < 40; i++) {
+        pid_t child = fork();
+        if (child == 0) {
+            alarm(10);
+            make_channel();
+            _exit(0);
+        }
+        expect(waitpid(child, &status, 0) == child && status == 0);
+    }
+    _exit(0);
+}
+
 SCENARIO(unrecovered_panic) {
     go(descend, 2, panic_now);
     go_select();
