@@ -42,8 +42,6 @@ static int static_sigprocmask(int how, const sigset_t *set, sigset_t *earlier) {
     return error ? -1 : 0;
 }
 
-#ifdef __GLIBC__
-
 static int change_one_signal(int how, int signo, sigset_t *earlier) {
     sigset_t set;
     sigemptyset(&set);
@@ -67,6 +65,8 @@ static sig_t static_sigset(int signo, sig_t handler) {
         return SIG_ERR;
     return sigismember(&mask, signo) ? SIG_HOLD : earlier.sa_handler;
 }
+
+#ifdef __GLIBC__
 
 #define RWLOCK_CALLS(mode, write)                                                               \
     static int static_pthread_rwlock_try##mode(void *lock) {                                    \
