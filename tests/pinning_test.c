@@ -5,6 +5,7 @@
 
 #include <pthread.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -121,14 +122,17 @@ static int turns_until_the_monitor_looks(int most) {
 }
 
 static void yield_pinned_while_threads_are_refused(void (*refuse)(bool)) {
-    enum { TURNS = 10 };
+    enum { TURNS = 10, RUNS = 1000 }; // The lanes' debts can give it a few runs with no wait.
     go_lock_thread();
     atomic_bool ran = false;
     go(set, &ran);
     refuse(true);
-    assert_eventually(turns_until_the_monitor_looks(TURNS) == TURNS);
+    go_time limit = go_now() + 20 * GO_SECOND;
+    for (int runs = 0; runs < RUNS; runs += turns_until_the_monitor_looks(TURNS) == TURNS)
+        assert_true(go_now() < limit);
+    assert_false(ran);
     refuse(false);
-    for (go_time limit = go_now() + 20 * GO_SECOND; !atomic_load(&ran); go_yield())
+    for (; !atomic_load(&ran); go_yield())
         assert_true(go_now() < limit);
 }
 
@@ -136,8 +140,12 @@ static void refuse_by_cap(bool refuse) {
     go_max_threads(refuse ? 1 : 2);
 }
 
+// Not even the thread's record can be had.
 static void refuse_by_memory(bool refuse) {
+    static void *volatile taken;
     limit_address_space(refuse ? 0 : RLIM_INFINITY);
+    for (void **block; refuse && (block = (void **)malloc(sizeof *block)); taken = (void *)block)
+        *block = taken;
 }
 
 CHILD(yields_pinned_at_the_cap) {
@@ -153,7 +161,7 @@ TEST(at_the_cap_pinned_turns_do_not_each_wait_for_the_monitor, RUN_ONCE) {
 }
 
 TEST(out_of_memory_pinned_turns_do_not_each_wait_for_the_monitor, RUN_ONCE | NATIVE_ONLY) {
-    assert_outcome(run_child(yields_pinned_out_of_memory, "GORO_MAXPROCS=1"), 0, "");
+    assert_outcome(run_child(yields_pinned_out_of_memory, "GORO_MAXPROCS=1", "MALLOC_ARENA_MAX=1"), 0, "");
 }
 
 static void receive_with_timeouts(go_chan(int) values, go_duration limit, long *sum) {
