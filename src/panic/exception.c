@@ -65,6 +65,15 @@ static struct goro_exception *another_in(struct goro_cxx_runtime runtime) {
     return NULL;
 }
 
+// Under the lock. The program has set `handler` while others were borrowing, and any of them may be the last.
+static void tell_others(struct goro_cxx_runtime runtime, goro_terminate_handler *handler) {
+    for (struct goro_link *link = goro_list_first(&begun); link; link = goro_list_next(&begun, link)) {
+        struct goro_exception *other = container_of(link, struct goro_exception, link);
+        if (other->runtime.set_terminate == runtime.set_terminate)
+            other->earlier_handler = handler;
+    }
+}
+
 static void borrow_handler(struct goro_exception *exception) {
     struct goro_machine *m = goro_enter();
     goro_spin_lock(&lock, GORO_RANK_LAST);
@@ -73,6 +82,8 @@ static void borrow_handler(struct goro_exception *exception) {
     if (earlier == own) {
         struct goro_exception *other = another_in(exception->runtime);
         earlier = other ? other->earlier_handler : program_handler;
+    } else {
+        tell_others(exception->runtime, earlier);
     }
     program_handler = exception->earlier_handler = earlier;
     goro_list_append(&begun, &exception->link);

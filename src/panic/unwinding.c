@@ -2,9 +2,8 @@
 //
 // - It finds the next frame that has destructors or cleanups, and runs the deferred calls of the frames below
 //   that from the top of the stack, where all of them are still alive.
-// - It lands in that frame. Control comes back when the frame's code resumes the unwinding, ends a `catch
-// (...)`
-//   without a rethrow, or calls std::terminate.
+// - It lands in that frame. Control comes back when the frame's code resumes the unwinding, ends a
+//   `catch (...)` without a rethrow, or calls std::terminate.
 //
 // With no such frame left, it ends in one longjmp. A panic that nothing will recover never lands, so its
 // report still shows the culprit.

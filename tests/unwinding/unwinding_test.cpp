@@ -409,6 +409,23 @@ TEST(an_unrecovered_panic_shows_the_culprit, RUN_ONCE | NATIVE_ONLY) {
     assert_contains(outcome.err, "culprit");
 }
 
+// The second panic begins and ends while the first still needs the handler to be goro's.
+TEST(a_terminate_handler_that_is_set_during_a_panic_is_kept, RUN_ONCE) {
+    struct sets_handler {
+        ~sets_handler() {
+            std::set_terminate(std::abort);
+            char trail[32] = "";
+            go_recover(nullptr, (guarded<'a', panic_second>), trail);
+        }
+    };
+    std::terminate_handler earlier = std::get_terminate();
+    assert_panics("first", [] {
+        sets_handler guard;
+        call(panic_first, nullptr);
+    });
+    assert_true(std::set_terminate(earlier) == std::abort);
+}
+
 FATAL_TEST(an_exception_out_of_a_destructor_still_terminates, "panic: terminated", RUN_ONCE) {
     std::set_terminate([] {
         fputs("panic: terminated\n", stderr);
