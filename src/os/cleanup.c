@@ -64,13 +64,22 @@ static GORO_NOINLINE __attribute__((no_sanitize_address)) uintptr_t secret(void)
     return rotate(STACK_POINTER_IN(&sample), -ROTATION) ^ stack_pointer;
 }
 
+static GORO_NOINLINE bool is_secret_from_deeper(uintptr_t expected) {
+    return secret() == expected;
+}
+
 static void add_target(struct trap *trap, uintptr_t stack_top) {
     STACK_POINTER_IN(&trap->target) = rotate(stack_top ^ secret(), ROTATION);
     libc_add_target(&trap->target);
 }
 
+// If a libc stores stack pointers in another way, the secret seems to vary with the depth of the call. The
+// record's own address then has to do.
 uintptr_t goro_handler_stack_pointer(const void *record) {
-    return rotate(STACK_POINTER_IN((const __pthread_unwind_buf_t *)record), -ROTATION) ^ secret();
+    uintptr_t key = secret();
+    if (!is_secret_from_deeper(key))
+        return (uintptr_t)record;
+    return rotate(STACK_POINTER_IN((const __pthread_unwind_buf_t *)record), -ROTATION) ^ key;
 }
 
 // glibc leaves the buffers that it has jumped to in the list.
