@@ -10,7 +10,7 @@
  * it ends. A panic passes `noexcept` too. Deferred calls always run, but destructors are left out in:
  *
  * - a `noexcept` function or a destructor, and its callers up to one whose call is known to be able to throw;
- * - the rest of a function in which a destructor panics or exits;
+ * - the rest of a function in which a destructor panics or exits, or a deferred call is cancelled;
  * - the rest of a function whose `catch (...)` throws anew, or is reached while another catch block runs;
  * - the frames beyond one that has no unwind tables, and all frames if goro was built with no unwinder.
  *

@@ -309,7 +309,13 @@ static void run_latest_within(struct goro_unwinding *unwinding) {
     struct goro_recovery recovery;
     recovery.recovers = unwinding->recovery && unwinding->recovery->recovers;
     recovery.info = text;
-    if (goro_call_with_recovery(&recovery, deferred->call)) {
+    // Only libc's ending of the thread gets past the recovery. The cleanup then calls std::terminate, which
+    // resumes this unwinding, and the thread must still end.
+    bool was_exiting = unwinding->is_exiting;
+    unwinding->is_exiting = true;
+    bool ended_early = goro_call_with_recovery(&recovery, deferred->call);
+    unwinding->is_exiting = was_exiting;
+    if (ended_early) {
         unwinding->is_exiting |= recovery.is_exiting;
         unwinding->message.text = recovery.has_message ? text->message : NULL;
     }

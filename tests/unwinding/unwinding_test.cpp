@@ -214,6 +214,29 @@ TEST(a_deferred_call_may_panic_or_exit_between_destructors, RUN_ONCE) {
     assert_exits(guarded<'d', defers<exit_thread, exit_goroutine>>, "abcd");
 }
 
+namespace {
+
+void cancel_self(char * /*trail*/) {
+    pthread_cancel(pthread_self());
+    pthread_testcancel();
+}
+
+void *cancel_during_panic(void *trail) {
+    guarded<'d', recovered<defers<cancel_self, panic_first>>>(static_cast<char *>(trail));
+    return nullptr;
+}
+
+} // namespace
+
+TEST(a_recovery_does_not_stop_a_cancellation_in_a_deferred_call, RUN_ONCE | NATIVE_ONLY) {
+    char trail[32] = "";
+    pthread_t thread;
+    assert_int_equal(pthread_create(&thread, nullptr, cancel_during_panic, trail), 0);
+    assert_int_equal(pthread_join(thread, nullptr), 0);
+    assert_null(strchr(trail, '+'));
+    assert_non_null(strchr(trail, 'd'));
+}
+
 FATAL_TEST(a_panic_in_an_exit_is_fatal, "panic: second", RUN_ONCE) {
     assert_exits(defers<panic_second, exit_goroutine>, "");
 }
