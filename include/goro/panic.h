@@ -17,6 +17,9 @@
  * If the C++ runtime is libc++, or a copy with hidden symbols, a function with a `catch (...)` round the call
  * is passed by as well, and a `noexcept` function from gcc 13 or earlier may call `std::terminate`.
  *
+ * While destructors run, the terminate handler is goro's, so call `std::set_terminate` before any panic. A
+ * destructor must not reach a cancellation point on a thread that may be cancelled.
+ *
  * Do not `longjmp` out of a block that has deferred a call, or out of go_recover(). Do not let an exception
  * leave such a block in C that is compiled without `-fexceptions`.
  */

@@ -30,7 +30,7 @@
     X(pthread_rwlock_rdlock, FIRM, int, MAY_LOCK, pthread_rwlock_t *)                               \
     X(pthread_rwlock_wrlock, FIRM, int, MAY_LOCK, pthread_rwlock_t *)                               \
     X(pthread_rwlock_tryrdlock, FIRM, int, MAY_LOCK, pthread_rwlock_t *)                            \
-    X(pthread_rwlock_trywrlock, FIRM, int, MAY_LOCK, pthread_rwlock_t *)                            \
+    X(pthread_rwlock_trywrlock, FIRM, int, MAY_TRY, pthread_rwlock_t *)                             \
     X(pthread_rwlock_timedrdlock, FIRM, int, MAY_LOCK, pthread_rwlock_t *, const struct timespec *) \
     X(pthread_rwlock_timedwrlock, FIRM, int, MAY_LOCK, pthread_rwlock_t *, const struct timespec *) \
     X(pthread_rwlock_unlock, FIRM, int, MAY_UNLOCK, pthread_rwlock_t *)                             \

@@ -31,6 +31,19 @@ GORO_INLINE bool is_relocked([[maybe_unused]] struct holder before, [[maybe_unus
 #endif
 }
 
+// Linked statically, musl's wait for a write lock tries through the wrapper. If the lock is musl's own, as in
+// pthread_key_create, no wrapper sees it released. If it is the program's, the outer wrapper counts it.
+GORO_INLINE bool is_tried_by_libc([[maybe_unused]] const void *return_address) {
+#ifdef __GLIBC__
+    return false;
+#else
+    enum { LONGER_THAN_THE_WAIT = 256 };
+    extern typeof(pthread_rwlock_timedwrlock) libc_wait __asm__("__pthread_rwlock_timedwrlock")
+        __attribute__((weak));
+    return (uintptr_t)return_address - (uintptr_t)libc_wait < LONGER_THAN_THE_WAIT;
+#endif
+}
+
 static_assert(thrd_success == 0);
 
 // The effects. Each is the body of a wrapper, round its call of the original. The lock is `a`.
@@ -45,6 +58,9 @@ static_assert(thrd_success == 0);
     return result
 #define MAY_RELOCK(call)                                                 \
     COUNTS(call, IS_TAKEN && !is_relocked(before, a), goro_note_locked); \
+    return result
+#define MAY_TRY(call)                                                                           \
+    COUNTS(call, IS_TAKEN && !is_tried_by_libc(__builtin_return_address(0)), goro_note_locked); \
     return result
 #define MAY_UNLOCK(call)                           \
     COUNTS(call, result == 0, goro_note_unlocked); \

@@ -36,6 +36,12 @@ TEST(only_calls_that_succeed_are_counted, RUN_ONCE) {
     assert_call(pthread_mutex_unlock(&mutex), 0, 0);
 }
 
+TEST(a_lock_that_libc_takes_for_itself_leaves_the_count_as_it_was, RUN_ONCE) {
+    pthread_key_t key;
+    assert_call(pthread_key_create(&key, NULL), 0, 0);
+    assert_call(pthread_key_delete(key), 0, 0);
+}
+
 static void *die_holding(void *lock) {
     assert_int_equal(pthread_mutex_lock(lock), 0);
     return NULL;
