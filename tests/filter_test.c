@@ -31,7 +31,7 @@ static const int allowed[] = {
     // @process, @signal and @timer
     SYS_clone, SYS_kill, SYS_prctl, SYS_rt_tgsigqueueinfo, SYS_tgkill, SYS_tkill, SYS_waitid, SYS_rt_sigaction,
     SYS_rt_sigpending, SYS_rt_sigprocmask, SYS_rt_sigtimedwait, SYS_sigaltstack, SYS_timer_create,
-    SYS_timer_delete, SYS_timer_settime, SYS_timerfd_create, SYS_timerfd_settime,
+    SYS_timer_delete, SYS_timer_settime,
     // @system-service itself
     SYS_brk, SYS_getrandom, SYS_ioctl, SYS_madvise, SYS_mprotect, SYS_mremap, SYS_sched_getaffinity, SYS_splice,
     SYS_sysinfo, SYS_uname, SYS_vmsplice,

@@ -1,12 +1,13 @@
 // The caretaker does the slow jobs that may need libc's locks, so that no P and not the monitor ever waits
-// for one: it starts and joins threads, gives unused memory back, retries goroutines that found no stack, and
-// looks for deadlock. It wakes only while one of these is outstanding.
+// for one: it starts and joins threads, gives unused memory back, retries goroutines that found no stack,
+// looks for deadlock, and reminds the monitor. It wakes only while one of these is outstanding.
 #include "helpers/caretaker.h"
 
 #include "base/fork.h"
 #include "core/scheduler.h"
 #include "helpers/deadlock.h"
 #include "helpers/reclaim.h"
+#include "helpers/reminder.h"
 #include "helpers/thread_supply.h"
 #include "memory/stack.h"
 #include "os/clock.h"
@@ -64,6 +65,7 @@ void goro_caretaker_run(struct goro_machine *m, const sigset_t *mask) {
             return;
         goro_reclaim(&reclaimer, &agenda);
         look_for_deadlock(&search, &agenda);
+        goro_give_reminder(&agenda);
         if (!goro_stacks_release_some(m))
             goro_bell_wait(&goro_bells.caretaker, agenda.next_pass);
     }

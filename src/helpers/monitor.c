@@ -11,8 +11,9 @@
 // monitor sweeps the pollers that nobody has polled lately. While it is dormant it watches them instead, and
 // sweeps GORO_STUCK after an event.
 //
-// Such a thread also oversleeps if the process is stopped meanwhile (os/bell.c), so the monitor fires the
-// timers that it is late for. That takes no more wake-ups: a P that is on time wakes the monitor first.
+// Such a thread also oversleeps if the process is stopped meanwhile (helpers/reminder.h), so the monitor
+// fires the timers that it is late for. That takes no more wake-ups: a P that is on time wakes the monitor
+// first.
 //
 // It also passes on the signals that the program has subscribed to (events/signals.c), and follows changes in
 // the CPUs that it may use (helpers/cpu_watch.c).
@@ -30,11 +31,10 @@
 #include "events/signals.h"
 #include "events/timer.h"
 #include "helpers/cpu_watch.h"
+#include "helpers/reminder.h"
 
 // A signal that has not come by now is masked, or its thread has no CPU.
 #define SIGNAL_TIMEOUT (2 * GORO_TIME_SLICE)
-
-#define OVERSLEEP (GORO_TIME_SLICE / 2)
 
 static struct goro_scheduler *const scheduler = &goro_scheduler;
 static _Atomic(bool) stop;
@@ -49,7 +49,7 @@ struct survey {
     int64_t sweep_at;
     bool owes_sweep; // An event came while it was dormant.
     size_t polled_count;
-    struct pollfd polled[GORO_MAX_PROCESSORS + 3]; // With goro_outside, and two for goro_bell_poll.
+    struct pollfd polled[GORO_MAX_PROCESSORS + 2]; // With goro_outside, and one for goro_bell_poll.
 };
 
 void goro_monitor_stop(void) {
@@ -262,7 +262,7 @@ static void look_at(struct survey *survey, struct goro_processor *p) {
     if (stuck || !load_relaxed(&p->machine))
         serve(survey, p);
     else if (may_oversleep(p))
-        goro_timers_run(survey->monitor, p, survey->now - OVERSLEEP);
+        goro_timers_run(survey->monitor, p, survey->now - GORO_OVERSLEEP);
     if (state == GORO_PROCESSOR_WANTING)
         do_without_thread_if_overdue(survey, p);
     if (state != GORO_PROCESSOR_RUNNING)
@@ -304,10 +304,13 @@ static void lie_dormant(struct survey *survey) {
         if (!p->sighting.watched)
             watch(survey, p);
         int64_t earliest = load_relaxed(&p->timers.earliest);
-        if (may_oversleep(p) && earliest < GORO_NEVER - OVERSLEEP)
-            look_again_by(survey, earliest + OVERSLEEP);
+        if (may_oversleep(p) && earliest < GORO_NEVER - GORO_OVERSLEEP)
+            look_again_by(survey, earliest + GORO_OVERSLEEP);
     }
+    if (survey->polled_count && survey->deadline - survey->now > GORO_TIME_SLICE)
+        goro_remind_monitor_at(survey->deadline);
     goro_bell_poll(&goro_bells.monitor, survey->deadline, survey->polled, survey->polled_count);
+    goro_remind_monitor_at(GORO_NEVER);
     for (size_t i = served; i < survey->polled_count; i++)
         survey->owes_sweep |= survey->polled[i].revents != 0;
     if (survey->owes_sweep)

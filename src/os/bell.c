@@ -4,10 +4,6 @@
 // and is woken by a write. It is always writable, so any one queue can be made to report it without
 // disturbing the others.
 //
-// ppoll's limit is a duration, and the kernel starts what is left of it again after a stop, a freeze or a
-// debugger's pause. So goro_bell_poll makes a long wait on a timerfd. One for each queue would cost every
-// idle P a descriptor and a system call, so the monitor looks out for those that oversleep instead.
-//
 // ThreadSanitizer takes libc's write and read of an eventfd for synchronisation, which would hide the
 // program's races. So the eventfd is used through syscall().
 #include "os/bell.h"
@@ -24,15 +20,11 @@
 
 #include <sys/eventfd.h>
 #include <sys/syscall.h>
-#include <sys/timerfd.h>
 #include <unistd.h>
 
 enum { QUIET, RUNG, IN_FUTEX, IN_POLL, ON_QUEUE /* plus its descriptor */ };
 
-#define LONGEST_RELATIVE_WAIT (10 * GORO_MILLISECOND)
-
-static _Atomic(int) event = -1, timer = -1; // Negative while they are not open.
-static int64_t timer_deadline;              // What `timer` is set to.
+static _Atomic(int) event = -1; // Negative while it is not open.
 
 // Threads that are ringing a bell, and may yet use a descriptor. goro_bells_disconnect waits for them, or
 // they could reach another file that has taken its number.
@@ -44,24 +36,16 @@ int goro_bells_connect(int queue) {
         atomic_store(&event, goro_own_descriptor(syscall(SYS_eventfd2, 0, EFD_CLOEXEC | EFD_NONBLOCK)));
     if (atomic_load(&event) < 0)
         return atomic_load(&event);
-    if (atomic_load(&timer) < 0) // Out of descriptors, it does without.
-        atomic_store(&timer, goro_own_descriptor(syscall(SYS_timerfd_create, CLOCK_MONOTONIC, TFD_CLOEXEC)));
     return goro_epoll_add_silent(queue, atomic_load(&event));
-}
-
-static void close_shared(_Atomic(int) *shared) {
-    int descriptor = atomic_exchange(shared, -1);
-    if (descriptor >= 0)
-        syscall(SYS_close, descriptor);
 }
 
 void goro_bells_disconnect(void) {
     GORO_KEEP_ERRNO;
     for (unsigned step = 0; atomic_load(&ringers);)
         goro_backoff(&step);
-    close_shared(&event);
-    close_shared(&timer);
-    timer_deadline = 0;
+    int descriptor = atomic_exchange(&event, -1);
+    if (descriptor >= 0)
+        syscall(SYS_close, descriptor);
 }
 
 void goro_bell_ring_queue(int queue) {
@@ -128,26 +112,13 @@ bool goro_bell_wait_on_queue(struct goro_bell *bell, int64_t deadline, int queue
     return end_wait(bell);
 }
 
-// Whether `timer` will be readable at `deadline`, and not before.
-static bool set_timer(int64_t deadline) {
-    if (deadline == GORO_NEVER || atomic_load(&timer) < 0 || deadline - goro_clock() <= LONGEST_RELATIVE_WAIT)
-        return false;
-    struct itimerspec setting = {.it_value = goro_timespec(deadline)};
-    if (deadline != timer_deadline &&
-        syscall(SYS_timerfd_settime, atomic_load(&timer), TFD_TIMER_ABSTIME, &setting, NULL) == 0)
-        timer_deadline = deadline;
-    return deadline == timer_deadline;
-}
-
 bool goro_bell_poll(struct goro_bell *bell, int64_t deadline, struct pollfd *polled, size_t count) {
     if (count == 0)
         return goro_bell_wait(bell, deadline);
     if (begin_wait(bell, IN_POLL)) {
         GORO_KEEP_ERRNO;
         polled[count] = (struct pollfd){.fd = atomic_load(&event), .events = POLLIN};
-        bool timed = set_timer(deadline);
-        polled[count + 1] = (struct pollfd){.fd = atomic_load(&timer), .events = POLLIN};
-        poll_until(timed ? GORO_NEVER : deadline, polled, count + 1 + timed);
+        poll_until(deadline, polled, count + 1);
         if (polled[count].revents)
             syscall(SYS_read, polled[count].fd, &(eventfd_t){0}, sizeof(eventfd_t));
     }

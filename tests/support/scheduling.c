@@ -1,5 +1,7 @@
 #include "support/scheduling.h"
 
+#include "helpers/reminder.h"
+
 #include "dispatch/idle.h"
 #include "support/system.h"
 
@@ -16,16 +18,17 @@ struct goro_machine *hold_processor(void) {
     return m;
 }
 
-// Each of these has a thread asleep with a time limit: a napping P, a spare thread, memory that is to be
-// given back, and a timer, which the wheel may have to move long before it is due.
+// Each of these has a thread asleep with a time limit: a napping P, a spare thread, one that has yet to be
+// joined, memory that is to be given back, and a timer, which the wheel may have to move long before it is
+// due.
 static bool has_errands(void) {
-    bool timer_is_near = false;
+    bool timer_is_near = load_relaxed(&goro_reminder_planned) < go_now() + 5 * GO_SECOND;
     GORO_EACH_PROCESSOR(p) {
         timer_is_near |= load_relaxed(&p->timers.earliest) < go_now() + 5 * GO_SECOND;
     }
     return timer_is_near || !__atomic_load_n(&goro_scheduler.monitor_dormant, __ATOMIC_RELAXED) ||
            load_relaxed(&goro_scheduler.idleness) >= GORO_ONE_SPINNER || stats().spare_threads ||
-           load_relaxed(&goro_bells.unused_memory);
+           !goro_list_empty(&goro_scheduler.ended_machines) || load_relaxed(&goro_bells.unused_memory);
 }
 
 // The threads are seen one after another. If none went to sleep meanwhile, all were asleep at once.
