@@ -327,13 +327,13 @@ static void receive_until_cancelled(go_chan(int) ch, go_ctx *ctx, int *result) {
 }
 
 TEST(a_blocked_call_keeps_its_channel_alive, RUN_ONCE) {
-    go_maxprocs(1); // so that the receiver has parked by the time that this goroutine runs again
+    go_maxprocs(1); // so that freed memory is the next to be taken
     go_chan(int) ch = go_chan_make(int, 0);
     go_ctx *ctx = go_ctx_with_cancel(NULL);
     go_waitgroup receiver = {0};
     int result = 0;
     go_wg_go(&receiver, receive_until_cancelled, ch, ctx, &result);
-    assert_blocked(&receiver);
+    assert_eventually(GORO_LOAD(((struct goro_channel_view *)goro_handle_object(ch))->first_receiver));
     go_chan_release(ch);
 
     go_chan(int) successor = go_chan_make(int, 0); // would take the freed memory
