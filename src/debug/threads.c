@@ -74,7 +74,8 @@ static void list_threads(struct goro_buffer *inquiries) {
         inquiry->m = m;
         inquiry->id = load_relaxed(&g->id);
         inquiry->activity = m->state == GORO_MACHINE_PREEMPTED ? GORO_PREEMPTED : GORO_RUNNING;
-        inquiry->pinned = m->state == GORO_MACHINE_PINNED || __atomic_load_n(&m->pins, __ATOMIC_RELAXED) != 0;
+        inquiry->pinned =
+            m->state == GORO_MACHINE_PINNED || __atomic_load_n(&m->pins, __ATOMIC_RELAXED) & ~GORO_ALL_TRAITS;
     }
     goro_scheduler_unlock();
     goro_leave(self);
