@@ -21,7 +21,11 @@ typedef struct go_options {
      * towards go_max_threads(), and go_unlock_thread() does not free it. Its thread-locals are destroyed just
      * after the goroutine has ended. `GORO_OWN_THREADS=1` sets this for every goroutine.
      */
+#ifdef __cplusplus
+    bool own_thread = false; // So that an initialiser which leaves it out draws no warning.
+#else
     bool own_thread;
+#endif
 } go_options;
 
 /**

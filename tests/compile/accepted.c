@@ -65,7 +65,11 @@ void calls(go_chan(int) ch, struct flags flags, const int qualified, void (*poin
     GORO_COUNTER_END
     go(exit, (char)3);
 
+#ifdef __cplusplus
     go_options options = {"name", 0};
+#else
+    go_options options = {.name = "name"};
+#endif
     go_with(&options, number, 1);
     go_with(NULL, none);
 }
