@@ -1,5 +1,18 @@
 #include "frames/foreign.h"
 
+bool goro_is_rest_plainly_movable(struct goro_machine *m, struct goro_site *below, uintptr_t return_address,
+                                  const char *stack_pointer, _Atomic(struct goro_site *) *next_guess) {
+    struct goro_plain_walk walk = {return_address, stack_pointer, next_guess};
+    do {
+        below = walk.next_guess == below->guesses
+                    ? goro_site_find(walk.return_address)
+                    : goro_site_after_guess(m, below, walk.next_guess - 1, walk.return_address);
+        if (!below || !(below->fixed_count | below->outermost_count))
+            return false;
+    } while (!goro_follow_guesses(&walk, below));
+    return true;
+}
+
 static bool is_known_movable(struct goro_machine *m, struct goro_cursor at) {
     for (struct goro_site *below = goro_site_find(at.return_address); likely(below);) {
         const struct goro_site *site = below;

@@ -12,23 +12,35 @@
 enum goro_frame_kind goro_walk_frames(struct goro_machine *m, uintptr_t return_address,
                                       const char *stack_pointer, const char *frame_pointer);
 
-// Whether that is the outermost, with no call. It is also false if a site has yet to be learnt, or if any
-// frame is not fixed: following the frame pointer would take twice the instructions.
+// A walk over fixed frames only, which needs no frame pointer and so takes half the instructions.
+struct goro_plain_walk {
+    uintptr_t return_address;
+    const char *stack_pointer;
+    _Atomic(struct goro_site *) *next_guess;
+};
+
+// Goes on from `site` while its guesses are right and fixed. True if it comes to the outermost frame.
+GORO_INLINE bool goro_follow_guesses(struct goro_plain_walk *walk, struct goro_site *site) {
+    walk->next_guess = site->guesses;
+    while (walk->return_address - site->first < site->fixed_count) {
+        walk->stack_pointer += site->shape.size;
+        walk->return_address = goro_return_address_below(walk->stack_pointer, &site->shape);
+        site = load_acquire(walk->next_guess++);
+    }
+    return walk->return_address - site->first < site->outermost_count;
+}
+
+// The rest of goro_is_plainly_movable, once the guesses of `below` have given out.
+bool goro_is_rest_plainly_movable(struct goro_machine *m, struct goro_site *below, uintptr_t return_address,
+                                  const char *stack_pointer, _Atomic(struct goro_site *) *next_guess);
+
+// Whether goro_walk_frames would end at the outermost frame. It is also false if a site has yet to be learnt,
+// or if any frame is not fixed.
 GORO_INLINE bool goro_is_plainly_movable(struct goro_machine *m, uintptr_t return_address,
                                          const char *stack_pointer) {
-    for (struct goro_site *below = goro_site_find(return_address); likely(below);) {
-        const struct goro_site *site = below;
-        _Atomic(struct goro_site *) *next = below->guesses;
-        if (unlikely(!site->fixed_count))
-            return site->shape.kind == GORO_FRAME_OUTERMOST;
-        do {
-            stack_pointer += site->shape.size;
-            return_address = goro_return_address_below(stack_pointer, &site->shape);
-            site = load_acquire(next++);
-        } while (return_address - site->first < site->fixed_count);
-        if (likely(goro_site_covers(site, return_address)))
-            return site->shape.kind == GORO_FRAME_OUTERMOST;
-        below = goro_site_after_guess(m, below, next - 1, return_address);
-    }
-    return false;
+    struct goro_plain_walk walk = {return_address, stack_pointer, NULL};
+    struct goro_site *site = load_acquire(goro_site_bucket(return_address)); // This too is only a guess.
+    return likely(site) &&
+           (likely(goro_follow_guesses(&walk, site)) ||
+            goro_is_rest_plainly_movable(m, site, walk.return_address, walk.stack_pointer, walk.next_guess));
 }

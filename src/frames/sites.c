@@ -42,7 +42,8 @@ struct goro_site *goro_site_at(struct goro_cursor at, const struct goro_goroutin
     if (is_outermost(at, &rule.shape, g))
         site->shape.kind = GORO_FRAME_OUTERMOST;
     site->count = rule.end - rule.start;
-    site->fixed_count = site->shape.kind == GORO_FRAME_FIXED ? rule.end - rule.start : 0;
+    site->fixed_count = site->shape.kind == GORO_FRAME_FIXED ? site->count : 0;
+    site->outermost_count = site->shape.kind == GORO_FRAME_OUTERMOST ? site->count : 0;
     store_relaxed(&site->errno_reach, 0);
     site->address = address;
     if (site != spare) {

@@ -4,19 +4,21 @@
 
 #include "frames/cursor.h"
 
-enum { GORO_GUESSES = 16 };
+enum { GORO_GUESSES = 14 };
 
 struct goro_site {
-    // The return addresses for which `shape` holds: `count` from `first`. `fixed_count` is the same if the
-    // frame is fixed, and otherwise 0.
-    uintptr_t first, count, fixed_count;
+    // `shape` holds for `count` return addresses from `first`. So that one comparison can also test its kind,
+    // each of the other two counts is the same for a frame of that kind, and otherwise 0.
+    GORO_OWN_LINE uintptr_t first;
+    uintptr_t fixed_count, outermost_count;
     struct goro_frame_shape shape;
-    _Atomic(uint32_t) errno_reach; // See frames/errno_address.c.
-    uintptr_t address;             // The one by which it is found.
-    struct goro_site *next;        // In its bucket.
     // Guesses at the sites above it, nearest first. Each is checked, so it may be wrong, but a walk that
     // follows them has no load that waits for another. They begin as goro_no_site, which the last remains.
     _Atomic(struct goro_site *) guesses[GORO_GUESSES + 1];
+    uintptr_t count;
+    uintptr_t address;             // The one by which it is found.
+    struct goro_site *next;        // In its bucket.
+    _Atomic(uint32_t) errno_reach; // See frames/errno_address.c.
 };
 
 extern GORO_HIDDEN struct goro_site goro_no_site; // It covers nothing.
