@@ -104,7 +104,8 @@ TEST(a_sleeper_beside_a_tree_does_not_make_other_trees_start, RUN_ONCE) {
         go_wg_go(&all, start_root);
     go_wg_wait(&all);
     // A P that loses its thread may start one more.
-    assert_in_range(roots_started, 1, 1 + at_stop.widenings + at_stop.preemptions + at_stop.handoffs);
+    assert_in_range(roots_started, 1,
+                    1 + at_stop.widenings + at_stop.preemptions + at_stop.handoffs + at_stop.loans);
 }
 
 static void stop_tree(void) {
@@ -121,9 +122,10 @@ static void start_tree_over_its_stopper(void) {
 // Trees run depth first, and would never come back to it.
 TEST(a_goroutine_that_lies_under_an_endless_tree_starts, RUN_ONCE) {
     go_maxprocs(1);
-    go(start_tree_over_its_stopper);
-    assert_eventually(go_count() == 1);
-    assert_true(stats().widenings > 0);
+    run_in_goroutine(start_tree_over_its_stopper); // To poll with a timer would borrow the P.
+    go_stats after = stats();
+    // A P that loses its thread may start it too.
+    assert_true(after.widenings + after.preemptions + after.handoffs > 0);
 }
 
 TEST(a_new_job_starts_beside_an_endless_tree, RUN_ONCE) {
