@@ -116,6 +116,7 @@ struct goro_machine {
     int64_t slice_end;      // Of a preempted one: kept while its P is on loan, else 0.
 
     _Atomic(struct goro_inquiry *) inquiry; // See debug/threads.c.
+    const void *signal_context;             // While the thread is in the alarm's handler.
     struct goro_bell bell;
     struct goro_spin_record spins;
     bool ring_at_next_switch; // For a plain thread, in this wait; see dispatch/ready.c.

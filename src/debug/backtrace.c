@@ -2,8 +2,10 @@
 
 #include "arch/context.h"
 #include "base/fork.h"
+#include "frames/cursor.h"
 #include "runtime/crash.h"
 
+#include <link.h>
 #include <string.h>
 #include <ucontext.h>
 #include <unwind.h>
@@ -101,6 +103,31 @@ bool goro_is_at_system_call(uintptr_t address) {
     size_t offset = address % SMALLEST_PAGE;
     return (offset + SIZE <= SMALLEST_PAGE && memcmp(code, instruction, SIZE) == 0) ||
            (offset >= SIZE && memcmp(code - SIZE, instruction, SIZE) == 0);
+}
+
+static bool is_in_loaders_walk(uintptr_t return_address) {
+    enum { LONGER_THAN_THE_FUNCTION = 1024 };
+    return goro_unsigned_address((const void *)return_address) - (uintptr_t)dl_iterate_phdr <
+           LONGER_THAN_THE_FUNCTION;
+}
+
+// The lock's own functions have no names that could be asked for, so this looks for their caller. A stale
+// address only puts the walk off.
+GORO_UNSANITIZED bool goro_is_at_loaders_lock(const void *signal_context, const struct goro_stack *stack) {
+    enum { NEAREST_WORDS = 16 };
+    const mcontext_t *registers = &((const ucontext_t *)signal_context)->uc_mcontext;
+#if defined(__x86_64__)
+    uintptr_t instruction = (uintptr_t)registers->gregs[REG_RIP], link = 0;
+    const uintptr_t *words = (const uintptr_t *)registers->gregs[REG_RSP];
+#else
+    uintptr_t instruction = registers->pc, link = registers->regs[30];
+    const uintptr_t *words = (const uintptr_t *)registers->sp;
+#endif
+    bool found = is_in_loaders_walk(link);
+    if ((const char *)words >= stack->bottom)
+        for (int i = 0; i < NEAREST_WORDS && (const void *)(words + i) < (const void *)stack->frame; i++)
+            found |= is_in_loaders_walk(words[i]);
+    return found && !goro_is_at_system_call(instruction);
 }
 
 void goro_backtrace_suspended(struct goro_backtrace *backtrace, const void *context) {

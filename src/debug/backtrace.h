@@ -3,6 +3,8 @@
 
 #include "base/compiler.h"
 
+struct goro_stack;
+
 enum { GORO_BACKTRACE_DEPTH = 64, GORO_OUTER_CALLS = 16 };
 
 // A stack that is too deep loses its middle: `omitted` calls come before the last GORO_OUTER_CALLS.
@@ -24,6 +26,10 @@ void goro_backtrace_failure(struct goro_backtrace *backtrace, void *signal_conte
 // Whether the instruction at `address`, or the one before it, is a system call. That is where a signal finds
 // a blocked thread.
 bool goro_is_at_system_call(uintptr_t address);
+
+// Whether a signal may have found its thread half way through taking or releasing the loader's lock. The
+// unwinder may need that lock, and in the handler would wait for it for ever.
+bool goro_is_at_loaders_lock(const void *signal_context, const struct goro_stack *stack);
 
 // A saved context, which must not be resumed meanwhile.
 void goro_backtrace_suspended(struct goro_backtrace *backtrace, const void *context);

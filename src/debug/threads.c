@@ -38,6 +38,9 @@ static bool is_in_system_call(const struct goro_inquiry *inquiry) {
 
 void goro_hook_unwind_if_asked(struct goro_machine *m, bool interrupted) {
     struct goro_inquiry *inquiry = load_relaxed(&m->inquiry);
+    if (inquiry && m->signal_context && m->current &&
+        goro_is_at_loaders_lock(m->signal_context, m->current->stack))
+        return; // The asker will prompt it again.
     if (!inquiry || !atomic_compare_exchange_strong(&m->inquiry, &inquiry, &answering))
         return;
     if (m->current && load_relaxed(&m->current->id) == inquiry->id)

@@ -124,11 +124,7 @@ void goro_preempt_self(struct goro_machine *m) {
     goro_scheduler_unlock();
 }
 
-static void on_alarm(int signal) {
-    (void)signal;
-    struct goro_machine *m = goro_machine();
-    if (!m || m->role != GORO_MACHINE_WORKER || load_relaxed(&m->attention) & GORO_ATTEND_FORKED)
-        return;
+static void answer_alarm(struct goro_machine *m) {
     if (!load_relaxed(&m->in_runtime))
         goro_hook_unwind_if_asked(m, true);
     uint32_t attention = load_relaxed(&m->attention);
@@ -148,14 +144,24 @@ static void on_alarm(int signal) {
     }
 }
 
-static bool handler_is(void (*handler)(int)) {
+static void on_alarm(int signal, siginfo_t *info, void *context) {
+    (void)signal, (void)info;
+    struct goro_machine *m = goro_machine();
+    if (!m || m->role != GORO_MACHINE_WORKER || load_relaxed(&m->attention) & GORO_ATTEND_FORKED)
+        return;
+    m->signal_context = context;
+    answer_alarm(m);
+    m->signal_context = NULL;
+}
+
+static bool handler_is(const void *handler) {
     struct sigaction present;
-    return sigaction(GORO_PREEMPT_SIGNAL, NULL, &present) == 0 && present.sa_handler == handler;
+    return sigaction(GORO_PREEMPT_SIGNAL, NULL, &present) == 0 && (const void *)present.sa_handler == handler;
 }
 
 void goro_preemption_start(void) {
     // While it sleeps in the handler, the thread takes none of the program's signals.
-    struct sigaction action = {.sa_handler = on_alarm, .sa_flags = SA_RESTART | SA_ONSTACK};
+    struct sigaction action = {.sa_sigaction = on_alarm, .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
     sigfillset(&action.sa_mask);
     if (goro_settings.preempt && handler_is(SIG_DFL))
         sigaction(GORO_PREEMPT_SIGNAL, &action, NULL);

@@ -365,6 +365,25 @@ TEST(preempted_holders_of_libc_locks_do_not_hang_a_dump, RUN_ONCE | NATIVE_ONLY)
                    "goroutine 1 \"main\"");
 }
 
+static int stop_at_once(struct dl_phdr_info *object, size_t size, void *unused) {
+    (void)object, (void)size, (void)unused;
+    return 1;
+}
+
+static void keep_taking_loaders_lock(struct load *load) {
+    while (!load->stop)
+        dl_iterate_phdr(stop_at_once, NULL);
+}
+
+// The unwinder may need that lock, which is recursive except while it is half taken.
+TEST(a_thread_that_is_taking_the_loaders_lock_does_not_hang_a_dump, RUN_ONCE | NATIVE_ONLY) {
+    struct load load = {0};
+    start_load(&load, keep_taking_loaders_lock, 1);
+    for (int i = 0; i < 3; i++)
+        assert_contains(dump(), "goroutine 1 \"main\" [running]");
+    stop_load(&load);
+}
+
 static void dump_and_tell(go_chan(const char *) result) {
     go_send(result, dump());
 }
