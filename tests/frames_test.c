@@ -14,7 +14,7 @@
 typedef void action(void);
 
 // Keeps the memory alive, and the call before it from being a jump.
-static void use(const volatile void *memory) {
+static void use(volatile void *memory) {
     __asm__ volatile("" : : "r"(memory) : "memory");
 }
 
