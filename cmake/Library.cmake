@@ -27,6 +27,14 @@ else()
     list(APPEND flags $<$<STREQUAL:${GORO_ARCH},x86_64>:-mno-red-zone>) # The compiler does not see that call.
 endif()
 target_compile_options(goro_objects PRIVATE "$<$<COMPILE_LANGUAGE:C>:${flags}>")
+# A compiler keeps the thread pointer across calls. So a use of a thread-local must not be inlined into another file's
+# function, which may have changed thread since it read that.
+foreach(source ${sources})
+    file(STRINGS ${source} thread_locals REGEX "(^| )thread_local ")
+    if(thread_locals)
+        set_source_files_properties(${source} PROPERTIES COMPILE_OPTIONS -fno-lto)
+    endif()
+endforeach()
 target_compile_definitions(goro_objects PRIVATE GORO_LIBRARY_SOURCE $<$<NOT:$<BOOL:${GORO_HAVE_UNWINDER}>>:GORO_NO_UNWINDER>)
 
 if(GORO_ARCH STREQUAL "x86_64") # prefetching for a write, which older CPUs ignore
