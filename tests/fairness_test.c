@@ -155,6 +155,8 @@ static void yield_between_jobs(struct load *load) {
 }
 
 TEST(a_woken_goroutine_runs_ahead_of_a_crowd_that_yields_between_jobs, RUN_ONCE) {
+    if (is_emulated())
+        skip_test("a loaded emulator stretches the waiter's turns, until it rightly counts as busy");
     set_up();
     for (int i = 0; i < 4 * MOST_JOBS; i++)
         go_wg_go(&crowd.workers, yield_between_jobs, &crowd);
