@@ -26,9 +26,7 @@ void goro_fence_worker(struct goro_machine *m) {
     if (load_relaxed(&m->attention) & GORO_ATTEND_FENCE) {
         full_fence();
     } else if (!goro_try_barrier()) {
-        struct goro_list *workers = &scheduler->machines;
-        for (struct goro_link *link = goro_list_first(workers); link; link = goro_list_next(workers, link))
-            atomic_fetch_or(&container_of(link, struct goro_machine, all)->attention, GORO_ATTEND_FENCE);
+        goro_tell_workers(GORO_ATTEND_FENCE);
         goro_outwait_stores();
     }
 }

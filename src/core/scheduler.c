@@ -50,6 +50,12 @@ GORO_IN_CHILD(GORO_FORK_RESET) {
     store_relaxed(&goro_outside.counts.created, scheduler->forker != NULL);
 }
 
+void goro_tell_workers(enum goro_attention message) {
+    struct goro_list *workers = &scheduler->machines;
+    for (struct goro_link *link = goro_list_first(workers); link; link = goro_list_next(workers, link))
+        atomic_fetch_or(&container_of(link, struct goro_machine, all)->attention, (uint32_t)message);
+}
+
 uint64_t goro_total_switches(void) {
     uint64_t total = 0;
     GORO_EACH_PROCESSOR(p) {

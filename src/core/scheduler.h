@@ -108,6 +108,9 @@ static inline bool goro_can_get_thread(void) {
     return !goro_list_empty(&goro_scheduler.spare_machines) || goro_can_make_thread();
 }
 
+// Under the lock: sets that bit of attention in every worker that is listed.
+void goro_tell_workers(enum goro_attention message);
+
 // Changes whenever a goroutine is given a P.
 uint64_t goro_total_switches(void);
 

@@ -9,14 +9,12 @@ typedef void *cxx_runtime(void);
 static _Atomic(cxx_runtime *) runtimes[GORO_MOST_CXX_RUNTIMES];
 
 // A worker that is not listed yet has the bit set from its start.
-static void tell_workers(void) {
+static void announce_runtime(void) {
     // A thread with no M cannot be preempted. Giving it one would read the settings before main could set
     // them.
     struct goro_machine *m = goro_machine() ? goro_enter() : NULL;
     goro_scheduler_lock();
-    struct goro_list *machines = &goro_scheduler.machines;
-    for (struct goro_link *link = goro_list_first(machines); link; link = goro_list_next(machines, link))
-        atomic_fetch_or(&container_of(link, struct goro_machine, all)->attention, GORO_ATTEND_CXX);
+    goro_tell_workers(GORO_ATTEND_CXX);
     goro_scheduler_unlock();
     if (m)
         goro_leave(m);
@@ -26,7 +24,7 @@ bool goro_add_cxx_runtime(cxx_runtime *runtime) {
     for (size_t i = 0; i < GORO_MOST_CXX_RUNTIMES; i++) {
         cxx_runtime *present = NULL;
         if (atomic_compare_exchange_strong(&runtimes[i], &present, runtime))
-            tell_workers();
+            announce_runtime();
         if (!present || present == runtime)
             return true;
     }
